@@ -1,6 +1,6 @@
 """The models behind ``format-*.pickle``. Never rewrite those files: they stand for users' own.
 
-``python -m tests.fitting.stored.example`` writes the file for a new format.
+``python -m tests.storage.stored.example`` writes the file for a new format.
 """
 
 import pickle

@@ -13,7 +13,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import formulareg as fr
-from tests.fitting.stored import example
+from tests.storage.stored import example
 
 
 @pytest.mark.parametrize("path", sorted(example.HERE.glob("*.pickle")), ids=lambda path: path.stem)

@@ -1,0 +1,37 @@
+"""Stored models give the numbers that they gave in the release that stored them."""
+
+import json
+import lzma
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+
+from tests.storage.stored import catalogue
+
+RECORDED = {
+    path.stem: json.loads(path.read_text()) for path in sorted(catalogue.HERE.glob("*.json"))
+}
+frames, data = cache(catalogue.frames), cache(catalogue.data)
+
+
+@cache
+def stored(file):
+    return pickle.loads(lzma.decompress((catalogue.HERE / f"{file}.pickle.xz").read_bytes()))
+
+
+@pytest.mark.parametrize(("file", "name"), [(f, name) for f in RECORDED for name in RECORDED[f]])
+def test_a_stored_model_gives_its_recorded_numbers(file, name):
+    model = pickle.loads(stored(file)[name])
+    assert "tidy" in RECORDED[file][name]
+    for question, recorded in RECORDED[file][name].items():
+        answer = catalogue.ask(question, model, frames().get(name, data()))
+        assert answer["rows"] == recorded["rows"], question
+        for column, numbers in recorded["columns"].items():
+            # SciPy 1.12 gives the quantiles of t to only eight digits.
+            is_limit = column in ("lower", "upper")
+            slack = 1e-7 * np.nanmax(np.abs([0, *numbers])) if is_limit else 1e-12
+            np.testing.assert_allclose(
+                answer["columns"][column], numbers, 1e-9, slack, err_msg=f"{question}: {column}"
+            )
