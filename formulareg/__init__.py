@@ -19,11 +19,11 @@ from formulareg.effect_sizes import chisq_power, odds_ratio, risk_ratio
 from formulareg.errors import DataError, FormulaError, FormularegError, FormularegWarning
 from formulareg.goodness_of_fit import GoodnessOfFitResult, chisq_gof, chisq_gof_sample
 from formulareg.grouped import GroupedModels, ols_by
-from formulareg.model import LinearModel, ols
-from formulareg.model_choice import DegreeSelection, anova, compare, select_degree
-from formulareg.reports.joint_test import TestResult
-from formulareg.reversion import RegressionToMean, regression_to_mean
-from formulareg.tables import Summary
+from formulareg.model.comparison import DegreeSelection, anova, compare, select_degree
+from formulareg.model.linear import LinearModel, ols
+from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
+from formulareg.render import Summary
+from formulareg.reports.regression import TestResult
 
 __all__ = [
     "DataError",

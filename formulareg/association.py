@@ -7,8 +7,8 @@ from formulareg.counts import paired, stratified, trend
 from formulareg.counts.crosstab import read_crosstab
 from formulareg.counts.pvalues import Options
 from formulareg.counts.ratios import comparison, wald_row
+from formulareg.render import Summary
 from formulareg.reports.counts import stratified_summary, symmetry_summary, trend_summary
-from formulareg.tables import Summary
 
 
 class TrendResult(TableResult):

@@ -9,9 +9,9 @@ from formulareg.counts import independence
 from formulareg.counts.crosstab import read_crosstab
 from formulareg.counts.pvalues import Options
 from formulareg.errors import check_choice
-from formulareg.numeric.arrays import Floats
+from formulareg.linalg.arrays import Floats
+from formulareg.render import Summary
 from formulareg.reports.counts import fisher_summary, independence_summary
-from formulareg.tables import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

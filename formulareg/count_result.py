@@ -4,7 +4,7 @@ import pandas as pd
 
 from formulareg.counts.crosstab import Crosstab
 from formulareg.counts.outcome import Outcome
-from formulareg.tables import Displayable
+from formulareg.render import Displayable
 
 
 class CountResult(Displayable):

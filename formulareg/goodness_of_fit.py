@@ -15,9 +15,9 @@ from formulareg.counts.goodness import Goodness, Settings, against_shares
 from formulareg.counts.pvalues import Options
 from formulareg.counts.sample import read_sample
 from formulareg.errors import FormularegError
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.render import Summary
 from formulareg.reports.counts import brief_labels, goodness_summary
-from formulareg.tables import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulareg import storage
+from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import FormularegError, check_choice, did_you_mean, warn
-from formulareg.fitting import storage
 from formulareg.fitting.covariance import read_kind
+from formulareg.fitting.dask_rows import needs_all_rows
 from formulareg.fitting.groups import Groups, group_codes
-from formulareg.fitting.partitioned import needs_all_rows
-from formulareg.inference import estimates
 from formulareg.inference.by_group import GroupEstimates, estimate_groups
-from formulareg.model import LinearModel
-from formulareg.numeric.arrays import Floats
-from formulareg.partitions import is_dask
-from formulareg.tables import Displayable, Summary, Table
+from formulareg.inference.hypotheses import linear
+from formulareg.linalg.arrays import Floats
+from formulareg.model.linear import LinearModel
+from formulareg.render import Displayable, Summary, Table
 
 
 def ols_by(
@@ -63,7 +63,7 @@ def ols_by(
     if is_dask(data):
         raise needs_all_rows("ols_by()")
     roles = Roles(weights, groups, by=by)
-    sample, tally = prepare(formula, data, roles, missing=missing)
+    sample, row_counts = prepare(formula, data, roles, missing=missing)
     assert sample.source
     if not (variables := sample.source.variables(by, "by")):
         raise FormularegError("by= must name the column, or columns, that define the groups.")
@@ -71,7 +71,7 @@ def ols_by(
     results = estimate_groups(divided)
     if notes := results.notes(divided):
         warn(" ".join(notes))
-    return GroupedModels(divided, results, tally.dropped)
+    return GroupedModels(divided, results, row_counts.dropped)
 
 
 class GroupedModels(Displayable):
@@ -139,8 +139,8 @@ class GroupedModels(Displayable):
     @property
     def pvalues(self) -> pd.DataFrame:
         """The two-sided p-value for each coefficient being 0."""
-        statistic = estimates.t_values(self._results.params, self._results.bse)
-        return self._by_column(estimates.t_pvalues(statistic, self._results.df[:, None]))
+        statistic = linear.t_values(self._results.params, self._results.bse)
+        return self._by_column(linear.t_pvalues(statistic, self._results.df[:, None]))
 
     @property
     def nobs(self) -> "pd.Series[int]":
@@ -173,7 +173,7 @@ class GroupedModels(Displayable):
         codes: Any = [*(level[group] for level in outer.codes), term]
         index = pd.MultiIndex(levels, codes, names=[*keys.names, "term"])
         params, bse = results.params.ravel(), results.bse.ravel()
-        return estimates.estimates_frame(params, bse, results.df[group], index, alpha=alpha)
+        return linear.estimates_frame(params, bse, results.df[group], index, alpha=alpha)
 
     def summary(self) -> Summary:
         """Return a report of each group's coefficients, rows and R².

@@ -1,6 +1,8 @@
+import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from matplotlib import pyplot
 
 settings.register_profile(
     "seeded",
@@ -11,6 +13,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _headless_and_tidy():
+    """Draw off screen, and hold every plot to leaving the global settings alone."""
+    matplotlib.use("agg")
+    pyplot.close("all")
+    before = dict.copy(matplotlib.rcParams)
+    yield
+    assert dict.copy(matplotlib.rcParams) == before
 
 
 @pytest.fixture

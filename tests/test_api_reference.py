@@ -1,4 +1,7 @@
+import doctest
 import inspect
+
+import pytest
 
 import formulareg as fr
 from docs import make_api
@@ -25,3 +28,22 @@ def test_everything_public_has_a_docstring_and_unless_a_property_an_example():
     assert [name for name, thing in things.items() if not thing.__doc__] == []
     runnable = {name: thing for name, thing in things.items() if not make_api.is_property(thing)}
     assert [name for name, thing in runnable.items() if ">>>" not in thing.__doc__] == []
+
+
+# These classes go by the name of their package, and so doctest does not find their methods.
+METHODS = {
+    f"{cls.__name__}.{name}": method
+    for cls in map(make_api.find, LISTED)
+    if cls.__module__ == "formulareg.model"
+    for name, method in vars(cls).items()
+    if inspect.isfunction(method) and not name.startswith("_")
+}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_the_examples_of_a_models_methods(name):
+    examples = doctest.DocTestParser().get_doctest(METHODS[name].__doc__, {}, name, None, 0)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    failed, attempted = runner.run(examples)
+    assert attempted
+    assert not failed

@@ -19,7 +19,7 @@ from formulareg.counts.sample import Sample
 from formulareg.counts.tally import report
 from formulareg.counts.trials import lacks_trials
 from formulareg.errors import DataError, FormularegError, listing, plural
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 
 def fit_counts(

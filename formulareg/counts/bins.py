@@ -14,7 +14,7 @@ from formulareg.counts.labels import Range, write_range
 from formulareg.counts.resolution import find_resolution
 from formulareg.counts.tally import report
 from formulareg.errors import DataError, listing, plural
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 MAX_BINS = 1_000_000
 

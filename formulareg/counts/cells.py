@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from formulareg.errors import DataError, plural
-from formulareg.numeric.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask
 
 MAX_TOTAL = 2**53  # past this, floats skip whole numbers
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from formulareg.counts.cells import as_counts
 from formulareg.counts.tally import check_size, check_spellings, is_positions, report, tally
 from formulareg.counts.totals import data_lines
+from formulareg.data.partitions import is_dask
 from formulareg.errors import DataError, listing, plural
-from formulareg.numeric.arrays import Ints, Mask
-from formulareg.partitions import is_dask
-from formulareg.tables import format_label
+from formulareg.linalg.arrays import Ints, Mask
+from formulareg.render import format_label
 
 TABLE_REMEDY = "Pass a table of counts, such as pd.crosstab(df.a, df.b), or the two columns."
 

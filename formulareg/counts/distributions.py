@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formulareg.errors import FormularegError, did_you_mean, listing
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 SCIPY_NAMES = {
     "normal": "norm",

@@ -10,6 +10,7 @@ from scipy import special
 
 from formulareg.counts.distributions import Distribution
 from formulareg.counts.estimators import POISSON_LIMIT, direct_estimates, negative_binomial_size
+from formulareg.counts.maximise import maximise
 from formulareg.counts.sample import Sample
 from formulareg.counts.trials import (
     freedom_of_trials,
@@ -18,8 +19,7 @@ from formulareg.counts.trials import (
     nudged_trials,
 )
 from formulareg.errors import DataError, listing
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.numeric.maximise import maximise
+from formulareg.linalg.arrays import Floats, Ints
 
 _TRIAL_SHAPES = (-0.1, 0.5, 1.5, 5.5, 30.5)
 

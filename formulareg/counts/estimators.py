@@ -8,7 +8,7 @@ from scipy import special
 
 from formulareg.counts.distributions import Distribution
 from formulareg.counts.sample import Sample
-from formulareg.numeric.arrays import Floats
+from formulareg.linalg.arrays import Floats
 
 POISSON_LIMIT = 1e4  # a negative binomial with n / mean past this is Poisson for any purpose
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from formulareg.counts import chisquare
 from formulareg.counts.bins import Bins
 from formulareg.counts.distributions import Distribution
 from formulareg.counts.estimation import (
@@ -19,8 +20,7 @@ from formulareg.counts.pvalues import PValue, from_tail, simulated
 from formulareg.counts.resolution import Resolution
 from formulareg.counts.sample import Sample
 from formulareg.errors import DataError, FormularegError, listing
-from formulareg.numeric import chisquare
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 _BOOTSTRAP_DRAWS = 999
 _PROPER_NAMES = {"poisson": "Poisson", "weibull": "Weibull"}

@@ -18,9 +18,9 @@ from formulareg.counts.tally import (
     tally,
 )
 from formulareg.counts.totals import total_among
+from formulareg.data.partitions import is_dask
 from formulareg.errors import DataError, listing, plural
-from formulareg.numeric.arrays import Ints
-from formulareg.partitions import is_dask
+from formulareg.linalg.arrays import Ints
 
 _REMEDY = "Pass counts, such as df.x.value_counts(); for raw numbers, use chisq_gof_sample."
 

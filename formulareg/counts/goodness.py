@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from formulareg.counts import chisquare, exact, simulation
 from formulareg.counts.bins import arrange
 from formulareg.counts.frequencies import Frequencies
 from formulareg.counts.independence import sparseness
@@ -21,8 +22,7 @@ from formulareg.counts.pvalues import (
 )
 from formulareg.counts.shares import match_shares
 from formulareg.errors import DataError, FormularegError, listing, plural, warn
-from formulareg.numeric import chisquare, exact, simulation
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

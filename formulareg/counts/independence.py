@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from formulareg.counts import chisquare, exact, simulation
 from formulareg.counts.crosstab import Crosstab
 from formulareg.counts.outcome import Outcome
 from formulareg.counts.pvalues import (
@@ -18,9 +19,8 @@ from formulareg.counts.pvalues import (
     from_tail,
 )
 from formulareg.errors import DataError, check_choice
-from formulareg.numeric import chisquare, exact, simulation
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.numeric.multiplicity import ADJUSTMENTS, adjust_pvalues
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.probability.multiplicity import ADJUSTMENTS, adjust_pvalues
 
 MAX_PAIRS = 50_000
 MAX_SPARSE_PAIRS = 2_000

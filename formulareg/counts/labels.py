@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formulareg.errors import plain_text
-from formulareg.numeric.arrays import Ints
+from formulareg.linalg.arrays import Ints
 
 
 class Range(NamedTuple):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from formulareg.counts.chisquare import tail
 from formulareg.counts.pvalues import PValue
-from formulareg.numeric.chisquare import tail
 
 
 @dataclass(frozen=True)

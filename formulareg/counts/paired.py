@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from formulareg.counts import chisquare, exact, simulation
 from formulareg.counts.crosstab import Crosstab
 from formulareg.counts.independence import sparseness
 from formulareg.counts.labels import label_key
@@ -12,7 +13,6 @@ from formulareg.counts.outcome import Outcome
 from formulareg.counts.pvalues import Options, check_flag, from_tail
 from formulareg.counts.tally import check_size, is_positions, report
 from formulareg.errors import DataError, listing, plural
-from formulareg.numeric import chisquare, exact, simulation
 
 
 def squared(table: Crosstab) -> Crosstab:

@@ -7,10 +7,10 @@ from numbers import Integral
 
 import numpy as np
 
+from formulareg.counts.chisquare import tail
+from formulareg.counts.network import Budget, OverBudgetError
+from formulareg.counts.simulation import Simulation
 from formulareg.errors import FormularegError, check_choice
-from formulareg.numeric.chisquare import tail
-from formulareg.numeric.network import Budget, OverBudgetError
-from formulareg.numeric.simulation import Simulation
 
 QUICK_WORK = 1_500_000  # array elements that an enumeration fills in a fraction of a second
 THOROUGH_WORK = 20_000_000  # and in a few seconds

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from formulareg.counts import chisquare, exact
 from formulareg.counts.crosstab import Crosstab, describe_level
 from formulareg.counts.independence import cell_contributions, sample_odds_ratio
 from formulareg.errors import DataError, check_alpha, check_choice, did_you_mean, listing
-from formulareg.numeric import chisquare, exact
-from formulareg.numeric.arrays import Ints
+from formulareg.linalg.arrays import Ints
 
 
 def oriented(table: Crosstab, event: object, baseline: object) -> Crosstab:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from formulareg.counts.resolution import Resolution, find_resolution, prevailing_grid
 from formulareg.counts.tally import as_series
+from formulareg.data.partitions import is_dask, reduce_partitions
 from formulareg.errors import DataError, listing
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.partitions import is_dask, reduce_partitions
+from formulareg.linalg.arrays import Floats, Ints
 
 _MOST_DISTINCT = 50_000  # a longer frequency table would be no summary
 _GLIMPSE = 4096

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from formulareg.counts.cells import as_numbers
+from formulareg.counts.chisquare import contributions
 from formulareg.counts.frequencies import Frequencies, labelled
 from formulareg.counts.labels import label_key
 from formulareg.counts.tally import check_spellings, is_positions, report
 from formulareg.counts.totals import total_among
 from formulareg.errors import DataError, did_you_mean, listing, plural
-from formulareg.numeric.arrays import Floats
-from formulareg.numeric.chisquare import contributions
+from formulareg.linalg.arrays import Floats
 
 
 def match_shares(

@@ -13,7 +13,7 @@ from formulareg.counts.outcome import Outcome
 from formulareg.counts.pvalues import from_tail
 from formulareg.counts.tally import check_size, report, tally
 from formulareg.errors import DataError, did_you_mean, listing
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 MAX_DF = 2_000
 

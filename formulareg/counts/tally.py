@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from formulareg.data.partitions import is_dask, reduce_partitions
 from formulareg.errors import DataError, listing, lookalikes, plural, warn
-from formulareg.numeric.arrays import Ints
-from formulareg.partitions import is_dask, reduce_partitions
+from formulareg.linalg.arrays import Ints
 
 MAX_CELLS = 5_000_000
 _PILOT_ROWS = 20_000

@@ -9,7 +9,7 @@ import pandas as pd
 from formulareg.counts.labels import read_range
 from formulareg.counts.tally import report
 from formulareg.errors import listing
-from formulareg.numeric.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask
 
 _PLAIN_NAMES = ("all", "total", "totals", "sum", "grand total", "overall")
 _TOTAL_WORDS = frozenset(

@@ -12,7 +12,7 @@ from formulareg.counts.outcome import Outcome
 from formulareg.counts.pvalues import from_tail
 from formulareg.counts.tally import is_positions, report
 from formulareg.errors import DataError, listing
-from formulareg.numeric.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

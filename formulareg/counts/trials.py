@@ -10,7 +10,7 @@ from formulareg.counts.distributions import Distribution
 from formulareg.counts.estimators import POISSON_LIMIT
 from formulareg.counts.sample import Sample
 from formulareg.errors import DataError
-from formulareg.numeric.arrays import Floats
+from formulareg.linalg.arrays import Floats
 
 
 def lacks_trials(model: Distribution) -> bool:

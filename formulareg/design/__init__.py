@@ -1,1 +1,1 @@
-"""A formula and a frame in; a design and its rows out."""
+"""Code factors as columns, settle the rows used, and encode new rows."""

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from formulareg.data.dataset import MOST_LISTED, Dataset
+from formulareg.data.variable import NOWHERE
 from formulareg.design.columns import RESPONSE, build_columns
-from formulareg.design.dataset import MOST_LISTED, Dataset
-from formulareg.design.evaluation import Binding, Result
 from formulareg.design.factor import Factor, check_levels, describe, describe_response, encode
-from formulareg.design.formula import read_formula
-from formulareg.design.learning import Learned
-from formulareg.design.names import Names
-from formulareg.design.rows import Evaluated, Tally, describe_rows, evaluate_rows
+from formulareg.design.rows import Evaluated, RowCounts, describe_rows, evaluate_rows
 from formulareg.design.sample import Design, Sample
-from formulareg.design.variable import NOWHERE
 from formulareg.errors import DataError, listing, warn
-from formulareg.numeric.arrays import Ints
+from formulareg.formula.evaluation import Binding, Result
+from formulareg.formula.learning import Learned
+from formulareg.formula.names import Namespace
+from formulareg.formula.parse import read_formula
+from formulareg.linalg.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Reading:
 
     def __init__(
         self,
-        names: Names,
+        names: Namespace,
         roles: Roles,
         learned: Mapping[str, Learned] | None = None,
         *,
@@ -106,7 +106,7 @@ class Reading:
 
 
 def make_design(
-    names: Names, factors: Mapping[str, Factor], results: Mapping[str, Result], rows: int
+    names: Namespace, factors: Mapping[str, Factor], results: Mapping[str, Result], rows: int
 ) -> Design:
     """Check the factors' levels, and build the design."""
     formula = names.formula
@@ -135,11 +135,11 @@ def _check_baseline(factor: Factor, result: Result) -> None:
         )
 
 
-def check_idle_terms(names: Names) -> None:
+def check_idle_terms(names: Namespace) -> None:
     """Refuse to subtract a name that stands for nothing; warn if it is just not in the model."""
     formula = names.formula
     for expression in formula.idle:
-        Binding(expression, Names(formula, names.table, names.scope))
+        Binding(expression, Namespace(formula, names.table, names.scope))
         if not formula.dot:
             warn(
                 f"'- {expression.name}' removes a term that the model does not have. For a "
@@ -154,10 +154,10 @@ def prepare(
     *,
     missing: str = "drop",
     scope: Mapping[str, Any] | None = None,
-) -> tuple[Sample, Tally]:
+) -> tuple[Sample, RowCounts]:
     """Read a formula and in-memory data. `scope` is by default the caller's variables."""
     table = Dataset(data) if isinstance(text, str) else Dataset({})
-    names = Names(read_formula(text, table.names, roles.column_names()), table, scope)
+    names = Namespace(read_formula(text, table.names, roles.column_names()), table, scope)
     check_idle_terms(names)
     return from_reading(Reading(names, roles), missing)
 
@@ -168,26 +168,26 @@ def from_reading(
     *,
     count: int | None = None,
     whole: Design | None = None,
-) -> tuple[Sample, Tally]:
+) -> tuple[Sample, RowCounts]:
     """Learn a design from one reading, and encode its rows.
 
     `count` is the number of rows that these stand for, if they are only examples. `whole` is the
     design of more rows, from which a factor with one level borrows another, to be aliased.
     """
     rows, names = reading.rows, reading.names
-    rows.tally.check(missing)
+    rows.row_counts.check(missing)
     factors = reading.factors()
     for name, known in whole.factors.items() if whole else ():
         if len(own := factors[name].levels) == 1:
             spare = next(level for level in known.levels if level not in own)
             factors[name] = replace(factors[name], levels=(*own, spare))
-    design = make_design(names, factors, rows.results, count or rows.tally.used)
-    return reading.sample(design), rows.tally
+    design = make_design(names, factors, rows.results, count or rows.row_counts.used)
+    return reading.sample(design), rows.row_counts
 
 
 def prepare_subset(
     sample: Sample, exclude: Ints, whole: Design | None = None
-) -> tuple[Sample, Tally]:
+) -> tuple[Sample, RowCounts]:
     """Prepare a sample's rows anew, without those at some positions among all of them."""
     roles = Roles(sample.weights, list(sample.groups) or None, list(sample.absorbed) or None)
     names = sample.design.names_in(Dataset.of(sample.variables, sample.all_index))

@@ -12,15 +12,15 @@ import pandas as pd
 import patsy
 
 from formulareg.design.factor import Factor
-from formulareg.design.formula import Formula
-from formulareg.design.limits import MOST_COLUMNS, MOST_CROSSED_FACTORS
-from formulareg.design.syntax import marked
 from formulareg.errors import DataError, FormulaError, listing
-from formulareg.numeric.arrays import Ints
-from formulareg.numeric.blocks import Layout, Strip
-from formulareg.numeric.coding import Coding
+from formulareg.formula.limits import MOST_COLUMNS, MOST_CROSSED_FACTORS
+from formulareg.formula.parse import Formula
+from formulareg.formula.syntax import marked
+from formulareg.linalg.arrays import Ints
+from formulareg.linalg.blocks import Layout, Subterm
+from formulareg.linalg.coding import Coding
 
-Product = tuple[tuple[str, int], ...]  # the numeric factors' columns that a strip multiplies
+Product = tuple[tuple[str, int], ...]  # the numeric factors' columns that a subterm multiplies
 RESPONSE = "~"  # the response's key among the factors, which no expression can have
 
 
@@ -44,8 +44,8 @@ class Columns:
         In R's order, by degree and then as written, which is the one that is fitted.
     working
         Each column's position among the working columns.
-    strips, products
-        The working columns, and the number in each strip.
+    subterms, products
+        The working columns, and the number in each subterm.
     crossings
         The categorical factors behind each array of cell codes.
     baselines
@@ -55,7 +55,7 @@ class Columns:
     names: tuple[str, ...]
     terms: tuple[Term, ...]
     working: Ints
-    strips: tuple[Strip, ...]
+    subterms: tuple[Subterm, ...]
     products: tuple[Product, ...]
     crossings: tuple[tuple[str, ...], ...]
     baselines: dict[str, Any] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Columns:
     @cached_property
     def layout(self) -> Layout:
         """The layout of this design's blocks."""
-        return Layout(self.strips, intercept=self.intercept)
+        return Layout(self.subterms, intercept=self.intercept)
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -117,48 +117,48 @@ def _columns(
     if len(info.column_names) > MOST_COLUMNS:
         raise _too_wide(formula, len(info.column_names))
 
-    builder = _Strips(factors, len(info.column_names))
+    builder = _Subterms(factors, len(info.column_names))
     fitted_order = []
     for names in sorted(formula.terms, key=len):
         term = terms[names]
         span = info.term_slices[term]
         fitted_order.append(Term(term.name(), names, np.arange(span.start, span.stop)))
         start = span.start
-        for subterm in info.term_codings[term]:
-            builder.add(subterm, start)
-            start += subterm.num_columns
+        for coded in info.term_codings[term]:
+            builder.add(coded, start)
+            start += coded.num_columns
     return builder.finish(tuple(info.column_names), tuple(fitted_order))
 
 
-class _Strips:
-    """Expands patsy's subterms into strips, as the documentation of `SubtermInfo` specifies."""
+class _Subterms:
+    """Splits patsy's subterms by numeric column, as its `SubtermInfo` documents them."""
 
     def __init__(self, factors: Mapping[str, Factor], width: int) -> None:
         self.factors = factors
         self.working = np.zeros(width, dtype=np.intp)
         self.constant = np.zeros(1, dtype=np.intp)
-        self.strips = [Strip(self.constant, numeric=False)]
+        self.subterms = [Subterm(self.constant, numeric=False)]
         self.products: list[Product] = [()]
         self.crossings: list[tuple[str, ...]] = []
         self.baselines: dict[str, Any] = {}
         self.size = 1
 
-    def add(self, subterm: Any, start: int) -> None:
-        if not subterm.factors:
+    def add(self, coded: Any, start: int) -> None:
+        if not coded.factors:
             return  # the intercept is the constant, which is always there
         codings = {
             factor.name(): self._coding(self.factors[factor.name()], contrast.matrix)
-            for factor, contrast in subterm.contrast_matrices.items()
+            for factor, contrast in coded.contrast_matrices.items()
         }
         widths = {
-            factor.name(): len(subterm.contrast_matrices[factor].column_suffixes)
+            factor.name(): len(coded.contrast_matrices[factor].column_suffixes)
             if factor.name() in codings
             else self.factors[factor.name()].width
-            for factor in subterm.factors
+            for factor in coded.factors
         }
         # In patsy the first factor varies fastest. Sorting lets a:b and b:a:x share their cells.
         crossed, numeric = tuple(sorted(codings)), [name for name in widths if name not in codings]
-        places = start + np.arange(subterm.num_columns).reshape(list(widths.values()), order="F")
+        places = start + np.arange(coded.num_columns).reshape(list(widths.values()), order="F")
         places = places.transpose([list(widths).index(name) for name in (*numeric, *crossed)])
         coding, cells = None, -1
         if crossed:
@@ -166,12 +166,12 @@ class _Strips:
             if crossed not in self.crossings:
                 self.crossings.append(crossed)
             cells = self.crossings.index(crossed)
-        partners = self._partners(cells, coding) if numeric else None
+        lower_order = self._lower_order(cells, coding) if numeric else None
         for choice in itertools.product(*(range(widths[name]) for name in numeric)):
             in_patsy = np.ravel(places[choice], order="F")
             self.working[in_patsy] = columns = np.arange(self.size, self.size + len(in_patsy))
             self.size += len(columns)
-            self.strips.append(Strip(columns, partners, bool(numeric), cells, coding))
+            self.subterms.append(Subterm(columns, lower_order, bool(numeric), cells, coding))
             self.products.append(tuple(zip(numeric, choice, strict=True)))
 
     def _coding(self, factor: Factor, matrix: Any) -> Coding:
@@ -188,20 +188,20 @@ class _Strips:
             self.baselines[factor.name] = factor.levels[unmarked]
         return coding
 
-    def _partners(self, cells: int, coding: Coding | None) -> Ints | None:
+    def _lower_order(self, cells: int, coding: Coding | None) -> Ints | None:
         if coding is None:
             return self.constant
-        for strip in self.strips:
-            alone = strip.factors == cells and not strip.numeric
-            if alone and strip.coding and coding.same_as(strip.coding):
-                return strip.columns
+        for subterm in self.subterms:
+            alone = subterm.factors == cells and not subterm.numeric
+            if alone and subterm.coding and coding.same_as(subterm.coding):
+                return subterm.columns
         return None
 
     def finish(self, names: tuple[str, ...], terms: tuple[Term, ...]) -> Columns:
-        strips = (*self.strips, Strip(np.array([self.size]), self.constant))
+        subterms = (*self.subterms, Subterm(np.array([self.size]), self.constant))
         products = (*self.products, ((RESPONSE, 0),))
         return Columns(
-            names, terms, self.working, strips, products, tuple(self.crossings), self.baselines
+            names, terms, self.working, subterms, products, tuple(self.crossings), self.baselines
         )
 
 

@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from formulareg.design.evaluation import Result
-from formulareg.design.learning import Learned
-from formulareg.design.limits import MOST_COLUMNS
-from formulareg.design.operands import check_kind
-from formulareg.design.text_checks import refuse_disguised, warn_of_identifiers, warn_of_lookalikes
-from formulareg.design.variable import Kind, Variable
+from formulareg.data.text_checks import refuse_disguised, warn_of_identifiers, warn_of_lookalikes
+from formulareg.data.variable import Kind, Variable
 from formulareg.errors import DataError, did_you_mean, listing
-from formulareg.numeric.arrays import Mask
-from formulareg.numeric.codes import narrowest
+from formulareg.formula.evaluation import Result
+from formulareg.formula.learning import Learned
+from formulareg.formula.limits import MOST_COLUMNS
+from formulareg.formula.operands import check_kind
+from formulareg.linalg.arrays import Mask, narrowest
 
 Encoded = NDArray[Any]  # level codes; or numbers of any dtype, a row for each of its columns
 

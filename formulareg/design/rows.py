@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulareg.design.evaluation import Binding, Result
-from formulareg.design.learning import Learned, Learning, Lesson
+from formulareg.data.variable import NOWHERE, Variable
 from formulareg.design.scan import scan_interleaved
-from formulareg.design.variable import NOWHERE, Variable
 from formulareg.errors import DataError, listing, plural
-from formulareg.numeric.arrays import Ints, Mask
-from formulareg.numeric.sweep import drop_singletons
+from formulareg.formula.evaluation import Binding, Result
+from formulareg.formula.learning import Learned, Learning, PartialState
+from formulareg.linalg.arrays import Ints, Mask
+from formulareg.linalg.demean import drop_singletons
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounts:
     """What became of the rows. `missing` counts by column, so a row may count more than once."""
 
     used: int = 0
@@ -28,8 +28,8 @@ class Tally:
     log_weights: float = 0.0
     singletons: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
             self.used + other.used,
             self.dropped + other.dropped,
             self.weightless + other.weightless,
@@ -72,14 +72,14 @@ class Evaluated:
     """Each expression's value on every row, and which rows to use: None for all.
 
     There are no `results` if there are no rows to use. In a partition, an expression that has
-    something to learn has no result, but its part of that in `lessons`, by name and call.
+    something to learn has no result, but its part of that in `partial_states`, by name and call.
     """
 
     results: dict[str, Result]
     learned: dict[str, Learned]
     keep: Mask | None
-    tally: Tally
-    lessons: dict[tuple[str, str], Any] = field(default_factory=dict)
+    row_counts: RowCounts
+    partial_states: dict[tuple[str, str], Any] = field(default_factory=dict)
 
 
 def evaluate_rows(
@@ -116,10 +116,10 @@ def evaluate_rows(
     weightless = NOWHERE if weights is None else _weightless(weights, index)
     results: dict[str, Result] = {}
     states: dict[str, Learned] = {}
-    lessons: dict[tuple[str, str], Any] = {}
+    partial_states: dict[tuple[str, str], Any] = {}
     made: dict[str, Ints] = {}  # the rows that each expression leaves missing, of itself
 
-    def choose(ignoring: str | None = None) -> tuple[Mask | None, Tally]:
+    def choose(ignoring: str | None = None) -> tuple[Mask | None, RowCounts]:
         others = {name: rows for name, rows in made.items() if name != ignoring}
         return _choose(len(index), gaps | others, weightless, exclude, absorbed)
 
@@ -130,22 +130,22 @@ def evaluate_rows(
             learning = Learning(states[name], keep, index, partition)
             results[name] = binding.evaluate(learning, with_options=with_options)
             lost = results[name].lost
-        except Lesson as lesson:
-            lessons[name, lesson.call] = lesson.state
-            lost = NOWHERE if binding.plain else lesson.lacking
+        except PartialState as partial_state:
+            partial_states[name, partial_state.call] = partial_state.state
+            lost = NOWHERE if binding.plain else partial_state.lacking
         if len(lost := _among(lost, keep)):
             made[name] = np.union1d(lost, made.get(name, NOWHERE))
 
-    keep, tally = choose()
-    for binding in bindings if tally.used else ():
+    keep, row_counts = choose()
+    for binding in bindings if row_counts.used else ():
         run(binding, keep)
     if made:
         for binding in bindings if choose()[1].used else ():
             if binding.learners:  # there are fewer rows to learn from
                 run(binding, choose(ignoring=binding.expression.name)[0])
-        keep, tally = choose()
-    if not tally.used:
-        return Evaluated({}, {}, keep, tally)
+        keep, row_counts = choose()
+    if not row_counts.used:
+        return Evaluated({}, {}, keep, row_counts)
 
     for name, result in results.items():
         irregular, failed = _among(result.variable.irregular, keep), _among(result.failed, keep)
@@ -153,8 +153,8 @@ def evaluate_rows(
             raise _not_finite(name, np.union1d(irregular, failed), index)
     if weights is not None:
         used = weights.numbers if keep is None else weights.numbers[keep]
-        tally += Tally(log_weights=float(np.log(used).sum()))
-    return Evaluated(results, states, keep, tally, lessons)
+        row_counts += RowCounts(log_weights=float(np.log(used).sum()))
+    return Evaluated(results, states, keep, row_counts, partial_states)
 
 
 def _among(positions: Ints, keep: Mask | None) -> Ints:
@@ -167,9 +167,9 @@ def _choose(
     weightless: Ints,
     exclude: Ints,
     absorbed: Sequence[Variable],
-) -> tuple[Mask | None, Tally]:
+) -> tuple[Mask | None, RowCounts]:
     if not (gaps or len(weightless) or len(exclude) or absorbed):
-        return None, Tally(length)
+        return None, RowCounts(length)
     keep = np.ones(length, dtype=bool)
     keep[exclude] = False
     offered = np.count_nonzero(keep)
@@ -183,8 +183,8 @@ def _choose(
         alone = drop_singletons([v.cells[0] for v in absorbed], keep if weighted < length else None)
         keep[alone] = False
     used, dropped = int(weighted - len(alone)), int(offered - complete)
-    tally = Tally(used, dropped, int(complete - weighted), missing, singletons=len(alone))
-    return keep if used < length else None, tally
+    row_counts = RowCounts(used, dropped, int(complete - weighted), missing, singletons=len(alone))
+    return keep if used < length else None, row_counts
 
 
 def describe_rows(positions: Ints, index: pd.Index) -> str:

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from formulareg.data.dataset import Dataset
+from formulareg.data.variable import NOWHERE, Kind, Variable
 from formulareg.design.columns import RESPONSE, Columns
-from formulareg.design.dataset import Dataset
 from formulareg.design.factor import Encoded, Factor
-from formulareg.design.formula import Formula
-from formulareg.design.names import Names, portable
-from formulareg.design.variable import NOWHERE, Kind, Variable
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.numeric.blocks import Block, RawRows
-from formulareg.numeric.codes import Codes, compacted
+from formulareg.formula.names import Namespace, portable
+from formulareg.formula.parse import Formula
+from formulareg.linalg.arrays import Codes, Floats, Ints, compacted
+from formulareg.linalg.blocks import Block, RawRows
 
 Array = TypeVar("Array", bound=NDArray[Any])
 _FEW_ROWS = 1000
@@ -47,9 +46,9 @@ class Design:
         """The kind of each data column."""
         return {name: prototype.kind for name, prototype in self.prototypes.items()}
 
-    def names_in(self, table: Dataset) -> Names:
+    def names_in(self, table: Dataset) -> Namespace:
         """Resolve the formula's names in other data, as they were resolved in the fit."""
-        return Names(self.formula, table, self.constants, self.prototypes)
+        return Namespace(self.formula, table, self.constants, self.prototypes)
 
     def portable(self) -> "Design":
         """Return the design as it can be sent to another process."""
@@ -228,6 +227,6 @@ class Sample:
         """Return the whole design matrix, in patsy's order."""
         columns = self.design.columns
         result = np.empty((len(columns.names), len(self)))
-        for rows, block in self.blocks(np.zeros(len(columns.strips))):
+        for rows, block in self.blocks(np.zeros(len(columns.subterms))):
             result[:, rows] = block.columns()[columns.working]
         return result.T

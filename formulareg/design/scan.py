@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from formulareg.design.variable import Variable
+from formulareg.data.variable import Variable
 
 
 def scan_interleaved(variables: Iterable[Variable]) -> None:

@@ -5,22 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from formulareg.data.variable import ranks
 from formulareg.design.columns import RESPONSE, Columns
-from formulareg.design.rows import Tally
+from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Sample
-from formulareg.design.variable import ranks
 from formulareg.errors import DataError, listing
+from formulareg.fitting.fit import Absorption, Fit
 from formulareg.fitting.passes import least_squares, rough_means
-from formulareg.fitting.record import Absorption, Fit
 from formulareg.fitting.source import InMemory
-from formulareg.numeric.arrays import Floats, Mask
-from formulareg.numeric.blocks import Strip
-from formulareg.numeric.sweep import BLUR_OF_ONE, BLUR_OF_SEVERAL, sweep
+from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.blocks import Subterm
+from formulareg.linalg.demean import ERROR_OF_ONE, ERROR_OF_SEVERAL, sweep
 
 MOST_SWEPT_VALUES = 500_000_000
 
 
-def fit_absorbed(sample: Sample, tally: Tally) -> Fit:
+def fit_absorbed(sample: Sample, row_counts: RowCounts) -> Fit:
     """Sweep the absorbed factors out of every column, and fit what is left."""
     layout = sample.design.columns.layout
     if len(sample) * layout.size > MOST_SWEPT_VALUES:
@@ -29,7 +29,7 @@ def fit_absorbed(sample: Sample, tally: Tally) -> Fit:
             f"{len(sample):,} and {layout.size - 1:,}. Absorb the formula's large factors too."
         )
     # A constant is absorbed with the rest, so a column can lose its mean at no cost.
-    shift = rough_means(sample) * [strip.coding is None for strip in layout.strips]
+    shift = rough_means(sample) * [subterm.coding is None for subterm in layout.subterms]
     values = np.empty((layout.size, len(sample)))
     for rows, block in sample.blocks(shift):
         block.columns(out=values[:, rows])
@@ -40,18 +40,24 @@ def fit_absorbed(sample: Sample, tally: Tally) -> Fit:
     taken = sweep(values, [c.astype(np.intp) for c in codes], weights, squares)
 
     swept = _swept_sample(sample, values)
-    source, offsets = InMemory(swept), shift[layout.strip_of]
-    blur = (BLUR_OF_ONE if len(codes) == 1 else BLUR_OF_SEVERAL) ** 2 * np.append(0, squares)
-    solution = least_squares(source, swept.design.columns.layout, len(sample), blur=blur)
+    source, offsets = InMemory(swept), shift[layout.subterm_of]
+    error_squares = (ERROR_OF_ONE if len(codes) == 1 else ERROR_OF_SEVERAL) ** 2 * np.append(
+        0, squares
+    )
+    solution = least_squares(
+        source, swept.design.columns.layout, len(sample), error_squares=error_squares
+    )
     combinations = np.vstack([solution.residual.high, solution.null])
     effects = [combinations[:, 1:] @ by_level for by_level in taken]
     effects[0] += combinations @ offsets[:, None]
     df = sum(map(len, levels)) - len(levels) + 1
     names = tuple(factor.name for factor in sample.absorbed)
     absorption = Absorption(
-        sample, names, levels, tuple(effects), df, tally.singletons, centered_tss
+        sample, names, levels, tuple(effects), df, row_counts.singletons, centered_tss
     )
-    return Fit(swept.design, source, solution, tally, sample.weights_name, absorption=absorption)
+    return Fit(
+        swept.design, source, solution, row_counts, sample.weights_name, absorption=absorption
+    )
 
 
 def _sums_of_squares(values: Floats, weights: Floats | None) -> tuple[Floats, float]:
@@ -76,7 +82,7 @@ def _swept_sample(sample: Sample, values: Floats) -> Sample:
         names=columns.names[skip:],
         terms=tuple(term._replace(columns=term.columns - skip) for term in columns.terms[skip:]),
         working=columns.working[skip:],
-        strips=tuple(Strip(np.array([j]), numeric=j > 0) for j in range(len(keys) + 1)),
+        subterms=tuple(Subterm(np.array([j]), numeric=j > 0) for j in range(len(keys) + 1)),
         products=((), *(((key, 0),) for key in keys)),
         crossings=(),
     )
@@ -108,7 +114,7 @@ def absorbed_means(fit: Fit, sample: Sample) -> tuple[Floats, Mask]:
     # The first combination gives the prediction. The rest must vanish, as they do in the fit.
     combinations = np.vstack([solution.residual.high, solution.null])
     values, sizes = np.empty((2, len(combinations), len(sample)))
-    for rows, block in sample.blocks(np.zeros(len(sample.design.columns.strips))):
+    for rows, block in sample.blocks(np.zeros(len(sample.design.columns.subterms))):
         values[:, rows] = -block.times(combinations)
         sizes[:, rows] = np.abs(combinations) @ np.abs(block.columns()) if len(solution.null) else 0
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulareg.data.partitions import is_dask
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, plural, warn
 from formulareg.fitting.absorb import absorbed_means
-from formulareg.fitting.partitioned import Detached, Partitions, lazily, only
+from formulareg.fitting.dask_rows import Detached, Partitions, lazily, only
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.passes import sample_residuals
-from formulareg.fitting.record import Fit
-from formulareg.numeric.arrays import Floats, Mask
-from formulareg.numeric.solver import Solution
-from formulareg.partitions import is_dask
+from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.solver import Solution
 
 
 def residuals(fit: Fit) -> "pd.Series[float]":

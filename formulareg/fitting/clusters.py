@@ -11,11 +11,11 @@ import pandas as pd
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.cells import cell_matrix, cell_table
+from formulareg.fitting.fit import Covariance, Fit
 from formulareg.fitting.passes import sample_residuals
-from formulareg.fitting.record import Covariance, Fit
 from formulareg.fitting.scores import scored_blocks, small_sample_factor
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.numeric.solver import Solution
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.solver import Solution
 
 MOST_CLUSTER_SUMS = 250_000_000
 _MANY_DUMMIES = 100
@@ -110,11 +110,11 @@ def _cluster_sums(solution: Solution, sample: Sample) -> list[_Clusters]:
         both = pd.MultiIndex(levels, halves, verify_integrity=False)
         ways.append(("both", codes, both))
     layout = sample.design.columns.layout
-    size, dummies = layout.size, [group.coding.marked for group in layout.groups]
+    size, dummies = layout.size, [group.coding.marked for group in layout.wide]
     # A cluster has few of a large factor's levels. Whitening can wait if the conditioning allows.
     if (
         size > len(layout.dense) + _MANY_DUMMIES
-        and not solution.depth
+        and not solution.precision
         and all(d is not None for d in dummies)
     ):
         residuals, weights = sample_residuals(solution, sample), sample.row_weights()

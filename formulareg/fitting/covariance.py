@@ -11,14 +11,14 @@ import numpy as np
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, listing, plural
 from formulareg.fitting.clusters import clustered
-from formulareg.fitting.record import Covariance, Fit
+from formulareg.fitting.fit import Covariance, Fit
 from formulareg.fitting.scores import scored_blocks, small_sample_factor
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.numeric.blocks import Block
-from formulareg.numeric.cell_form import CellForm
-from formulareg.numeric.moments import cross_products
-from formulareg.numeric.sandwich import LEVERAGE_POWERS, hc_weights, newey_west
-from formulareg.numeric.solver import Solution
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.blocks import Block
+from formulareg.linalg.by_cell import CellForm
+from formulareg.linalg.cross_products import cross_products
+from formulareg.linalg.sandwich import LEVERAGE_POWERS, hc_weights, newey_west
+from formulareg.linalg.solver import Solution
 
 KINDS = ("nonrobust", *LEVERAGE_POWERS, "cluster", "HAC")
 
@@ -97,7 +97,7 @@ def _spread(solution: Solution, kind: str, sample: Sample) -> _Spread:
     exact_rows: list[Floats] = []
     labels: list[object] = []
     # Wide factors are summed by cell, where the conditioning lets us whiten afterwards.
-    by_cell = bool(layout.groups) and solution.depth == 0
+    by_cell = bool(layout.wide) and solution.precision == 0
     form = CellForm(layout, basis.T @ basis) if by_cell and LEVERAGE_POWERS[kind] else None
 
     def whiten(positions: Ints) -> Floats:

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare, prepare_subset, with_groups
-from formulareg.design.rows import Tally
+from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Sample
 from formulareg.errors import check_choice, listing, warn
 from formulareg.fitting.absorb import fit_absorbed
 from formulareg.fitting.covariance import read_kind, with_covariance
-from formulareg.fitting.partitioned import Partitions, needs_all_rows
+from formulareg.fitting.dask_design import fit_partitions
+from formulareg.fitting.dask_rows import Partitions, needs_all_rows
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.passes import least_squares
-from formulareg.fitting.record import Fit
 from formulareg.fitting.source import InMemory
-from formulareg.fitting.survey import fit_partitions
-from formulareg.numeric.arrays import Ints
-from formulareg.partitions import is_dask
+from formulareg.linalg.arrays import Ints
 
 
 def estimate(
@@ -40,13 +40,13 @@ def estimate(
     return finished(fit, kind, maxlags)
 
 
-def fit_sample(sample: Sample, tally: Tally) -> Fit:
+def fit_sample(sample: Sample, row_counts: RowCounts) -> Fit:
     """Fit rows that are in memory, with the classical covariance and no warnings."""
     if sample.absorbed:
-        return fit_absorbed(sample, tally)
+        return fit_absorbed(sample, row_counts)
     source, design = InMemory(sample), sample.design
-    solution = least_squares(source, design.columns.layout, tally.used)
-    return Fit(design, source, solution, tally, sample.weights_name)
+    solution = least_squares(source, design.columns.layout, row_counts.used)
+    return Fit(design, source, solution, row_counts, sample.weights_name)
 
 
 def aliased_names(fit: Fit) -> list[str]:

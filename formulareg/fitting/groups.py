@@ -7,18 +7,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from formulareg.data.variable import NOWHERE, Variable, ranks
 from formulareg.design.build import prepare_subset
 from formulareg.design.columns import RESPONSE
-from formulareg.design.replay import depends_on_other_rows
+from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
-from formulareg.design.variable import NOWHERE, Variable, ranks
 from formulareg.fitting.estimate import finished, fit_sample
-from formulareg.fitting.record import Fit
-from formulareg.numeric.arrays import Ints
-from formulareg.numeric.batched import Batch, fit_batch
-from formulareg.numeric.blocks import Block
-from formulareg.numeric.codes import narrowest, rows_in_order
-from formulareg.numeric.sandwich import LEVERAGE_POWERS
+from formulareg.fitting.fit import Fit
+from formulareg.linalg.arrays import Ints, narrowest, rows_in_order
+from formulareg.linalg.batched import Batch, fit_batch
+from formulareg.linalg.blocks import Block
+from formulareg.linalg.sandwich import LEVERAGE_POWERS
 
 BATCH_VALUES = 2**18
 LARGEST_BATCHED = 2**17  # values in one group; a larger group is fitted as fast alone
@@ -82,7 +81,7 @@ class Groups:
             last = sizes[start:stop, None] - 1
             rows = used.starts[chosen, None] + np.minimum(steps, last)
             raw = sample.raw(rows.ravel())
-            columns = Block(layout, raw, np.zeros(len(layout.strips))).columns()
+            columns = Block(layout, raw, np.zeros(len(layout.subterms))).columns()
             weights = (steps <= last).astype(float)
             if raw.weights is not None:
                 weights *= raw.weights.reshape(rows.shape)

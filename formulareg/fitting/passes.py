@@ -8,14 +8,20 @@ from functools import partial
 import numpy as np
 
 from formulareg.design.columns import RESPONSE
-from formulareg.design.limits import LARGEST_MAGNITUDE
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError
 from formulareg.fitting.source import Source
-from formulareg.numeric.arrays import Floats
-from formulareg.numeric.blocks import Layout, central
-from formulareg.numeric.moments import FULL_DEPTH, Moments, cross_products, merge, relative_noise
-from formulareg.numeric.solver import Solution, solve
+from formulareg.formula.limits import LARGEST_MAGNITUDE
+from formulareg.linalg.arrays import Floats
+from formulareg.linalg.blocks import Layout, central
+from formulareg.linalg.cross_products import (
+    FULL_PRECISION,
+    CrossProducts,
+    cross_products,
+    merge,
+    relative_noise,
+)
+from formulareg.linalg.solver import Solution, solve
 
 # Up to here, full precision costs no more than about a millisecond.
 SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
@@ -23,43 +29,45 @@ SHIFT_ROWS = 256  # the rows looked at for a rough mean
 EXACT_ZERO = 1e-22  # beside the terms that cancel in it, a smaller result is only our own error
 
 
-def first_depth(layout: Layout, count: int) -> int:
+def first_precision(layout: Layout, count: int) -> int:
     """Return the precision to start with."""
     small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
-    return FULL_DEPTH if small else 0
+    return FULL_PRECISION if small else 0
 
 
-def sample_moments(sample: Sample, depth: int, shift: Floats | None = None) -> Moments:
+def sample_cross_products(
+    sample: Sample, precision: int, shift: Floats | None = None
+) -> CrossProducts:
     """Sum a sample's cross-products, by default with a shift that suits it."""
     layout = sample.design.columns.layout
     with np.errstate(over="ignore", invalid="ignore"):
         if shift is None:
             shift = rough_means(sample)
-        most = layout.block_rows // 4 if depth else None  # slices take room in the cache too
-        blocks = sample.blocks_to_sum(shift, exact=depth > 0, most=most)
-        gram = cross_products(layout, blocks, depth)
+        most = layout.block_rows // 4 if precision else None  # slices take room in the cache too
+        blocks = sample.blocks_to_sum(shift, exact=precision > 0, most=most)
+        gram = cross_products(layout, blocks, precision)
     squares = gram.high.diagonal()
     if not squares.max() < LARGEST_MAGNITUDE**2.5:
-        raise _out_of_range(sample, layout.strip_of[np.argmax(squares)])
-    return Moments(gram, shift)
+        raise _out_of_range(sample, layout.subterm_of[np.argmax(squares)])
+    return CrossProducts(gram, shift)
 
 
 def rough_means(sample: Sample) -> Floats:
-    """Return a shift for each strip, from a few of the rows."""
+    """Return a shift for each subterm, from a few of the rows."""
     raw = sample.raw(slice(None, None, len(sample) // SHIFT_ROWS + 1))
     numbers = np.empty((len(raw.numbers), raw.length))
     for row, number in enumerate(raw.numbers):
         numbers[row] = number
-    for strip, size in enumerate(np.abs(numbers).max(axis=1).tolist()):
+    for subterm, size in enumerate(np.abs(numbers).max(axis=1).tolist()):
         if size and not 1 / LARGEST_MAGNITUDE <= size <= LARGEST_MAGNITUDE:
-            raise _out_of_range(sample, strip)
+            raise _out_of_range(sample, subterm)
     return np.where(sample.design.columns.layout.can_shift, central(numbers), 0.0)
 
 
-def _out_of_range(sample: Sample, strip: int) -> DataError:
+def _out_of_range(sample: Sample, subterm: int) -> DataError:
     design = sample.design
     names = [
-        design.response.name if n == RESPONSE else n for n, _ in design.columns.products[strip]
+        design.response.name if n == RESPONSE else n for n, _ in design.columns.products[subterm]
     ]
     return DataError(
         f"The size of {':'.join(names) or 'the weights'} is outside {1 / LARGEST_MAGNITUDE:g} to "
@@ -71,31 +79,36 @@ def least_squares(
     source: Source,
     layout: Layout,
     count: int,
-    plain: Moments | None = None,
+    plain: CrossProducts | None = None,
     *,
-    blur: Floats | float = 0.0,
+    error_squares: Floats | float = 0.0,
 ) -> Solution:
-    """Fit `count` rows. `plain` holds their cross-products at depth 0, if these are known.
+    """Fit `count` rows. `plain` holds their cross-products at precision 0, if these are known.
 
-    `blur` is the squared length of any error that each working column is known to hold.
+    `error_squares` is the squared length of any error that each working column is known to hold.
     """
 
-    def read(depth: int, shift: Floats | None) -> Moments:
-        summarise: Callable[[Sample], Moments] = partial(sample_moments, depth=depth, shift=shift)
+    def read(precision: int, shift: Floats | None) -> CrossProducts:
+        summarise: Callable[[Sample], CrossProducts] = partial(
+            sample_cross_products, precision=precision, shift=shift
+        )
         moments = source.reduce(summarise, partial(merge, layout))
-        return Moments(moments.gram, moments.shift, blur)
+        return CrossProducts(moments.gram, moments.shift, error_squares)
 
-    depth = 0 if plain else first_depth(layout, count)
-    moments = plain or read(depth, None)
-    while isinstance(solution := solve(layout, moments, count, depth), int):
-        depth, shift = solution, moments.shift
+    precision = 0 if plain else first_precision(layout, count)
+    moments = plain or read(precision, None)
+    while isinstance(solution := solve(layout, moments, count, precision), int):
+        precision, shift = solution, moments.shift
         del moments  # it may be large
-        moments = read(depth, shift)
-    if depth < FULL_DEPTH or solution.reach * relative_noise(layout, depth) < 1e-14 * solution.ssr:
+        moments = read(precision, shift)
+    if (
+        precision < FULL_PRECISION
+        or solution.term_squares * relative_noise(layout, precision) < 1e-14 * solution.ssr
+    ):
         return solution
 
     # The fit is so nearly perfect that only the residuals themselves can give their squares.
-    noise = EXACT_ZERO**2 * solution.reach
+    noise = EXACT_ZERO**2 * solution.term_squares
     saturated = count == len(solution.basis)
     ssr = 0.0 if saturated else source.reduce(partial(_residual_squares, solution), math.fsum)
     if ssr > noise:

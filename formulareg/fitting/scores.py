@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from formulareg.design.sample import Sample
-from formulareg.fitting.record import Fit
-from formulareg.numeric.arrays import Floats
-from formulareg.numeric.blocks import Block
-from formulareg.numeric.solver import Solution
+from formulareg.fitting.fit import Fit
+from formulareg.linalg.arrays import Floats
+from formulareg.linalg.blocks import Block
+from formulareg.linalg.solver import Solution
 
 WHITENED_VALUES = 2**21  # in one block
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from formulareg.design.sample import Sample
 from formulareg.fitting.cells import cell_matrix, cell_table
-from formulareg.fitting.record import Fit
-from formulareg.numeric.arrays import Floats
+from formulareg.fitting.fit import Fit
+from formulareg.linalg.arrays import Floats
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

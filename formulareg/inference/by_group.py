@@ -8,10 +8,10 @@ import numpy as np
 
 from formulareg.design.sample import Design
 from formulareg.errors import FormularegError, FormularegWarning, listing, plural
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.groups import Groups, Members
-from formulareg.fitting.record import Fit
 from formulareg.inference import statistics
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints
 
 _TOO_FEW = "too few complete rows"
 _LACKING = "a level is absent or a column is aliased"
@@ -89,7 +89,7 @@ def _fit_alone(groups: Groups, group: int, result: GroupEstimates) -> str | None
 
 def _comparable(fit: Fit, shared: Design) -> list[int]:
     """Return a group's columns whose coefficients mean what they do in the other groups."""
-    dummies = all(s.coding is None or s.coding.marked is not None for s in fit.columns.strips)
+    dummies = all(s.coding is None or s.coding.marked is not None for s in fit.columns.subterms)
     rebased = {
         name
         for name, own in fit.design.factors.items()

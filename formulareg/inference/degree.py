@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulareg.design.limits import HIGHEST_DEGREE
-from formulareg.design.variable import NOWHERE
+from formulareg.data.variable import NOWHERE
 from formulareg.errors import DataError, FormularegError, check_choice, plural
-from formulareg.fitting.record import Fit
-from formulareg.inference import influence, statistics, testable, wald
+from formulareg.fitting.fit import Fit
+from formulareg.formula.limits import HIGHEST_DEGREE
+from formulareg.inference import statistics
+from formulareg.inference.diagnostics import influence
+from formulareg.inference.hypotheses import wald
 
 USUAL_MAX_DEGREE = 6
 # Each criterion's column in the table, and the sign that makes the best value the least.
@@ -114,7 +116,7 @@ def _with_degree(fit: Fit, variable: str, degree: int) -> str:
 def _without_variable(fit: Fit, variable: str) -> tuple[float, int]:
     """Return the residual sum of squares and the rank of degree 0."""
     columns = np.concatenate([t.columns for t in fit.columns.terms if variable in t.factors])
-    dropped = testable.of_columns(fit, columns, NOWHERE)
+    dropped = wald.of_columns(fit, columns, NOWHERE)
     return fit.solution.ssr + dropped.sum_sq, fit.rank - dropped.df
 
 

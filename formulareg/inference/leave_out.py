@@ -8,8 +8,8 @@ import pandas as pd
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, listing
 from formulareg.fitting import estimate
-from formulareg.fitting.record import Fit
-from formulareg.numeric.arrays import Mask
+from formulareg.fitting.fit import Fit
+from formulareg.linalg.arrays import Mask
 
 
 def without(fit: Fit, labels: Any) -> Fit:

@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from formulareg.design.sample import Sample
-from formulareg.fitting.record import ESTIMABLE, Fit
+from formulareg.fitting.fit import ESTIMABLE, Fit
 from formulareg.inference import by_cell
 from formulareg.inference.sums import block_rows
-from formulareg.numeric.arrays import Floats
-from formulareg.numeric.cell_form import CellForm
-from formulareg.numeric.solver import Solution
+from formulareg.linalg.arrays import Floats
+from formulareg.linalg.by_cell import CellForm
+from formulareg.linalg.solver import Solution
 
 _CANCELLED = 1e-4  # a robust variance this far below the classical one may have lost its digits
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from formulareg.fitting.record import Fit
+from formulareg.fitting.fit import Fit
 
 
 def df_model(fit: Fit) -> int:
@@ -67,7 +67,7 @@ def llf(fit: Fit) -> float:
     if not fit.solution.ssr:
         return math.inf
     spread = math.log(2 * math.pi * fit.solution.ssr / fit.nobs)
-    return (fit.tally.log_weights - fit.nobs * (spread + 1)) / 2
+    return (fit.row_counts.log_weights - fit.nobs * (spread + 1)) / 2
 
 
 def aic(fit: Fit) -> float:
@@ -85,8 +85,8 @@ def condition_number(fit: Fit) -> float:
     if not fit.kept.all():
         return math.inf
     layout, solution, working = fit.columns.layout, fit.solution, fit.columns.working
-    shifts = solution.shift[layout.strip_of]
-    factor = (solution.coordinates + shifts * solution.coordinates[:, layout.partner_of])[
+    shifts = solution.shift[layout.subterm_of]
+    factor = (solution.coordinates + shifts * solution.coordinates[:, layout.lower_order_of])[
         :, working
     ]
     # The smallest singular value is found accurately as the largest of the inverse.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from formulareg.design.sample import Sample
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.numeric.solver import Solution
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.solver import Solution
 
 CACHED_VALUES = 2**17
 FEWEST_ROWS = 1024  # with fewer, the products of wide blocks slow down
@@ -59,5 +59,5 @@ def unexplained(solution: Solution, sample: Sample, values: Floats) -> Floats:
 def column_means(sample: Sample, groups: Ints) -> Floats:
     """Return the mean row of the design matrix, in patsy's order, for each group's code."""
     columns = sample.design.columns
-    totals = sample_totals(sample, np.zeros(len(columns.strips)), np.ones(len(sample)), groups)
+    totals = sample_totals(sample, np.zeros(len(columns.subterms)), np.ones(len(sample)), groups)
     return np.asarray(totals[columns.working].T / np.bincount(groups)[:, None])

@@ -1,8 +1,8 @@
 """The design and the rows as the formula gives them, before any factor is absorbed."""
 
 from formulareg.design.sample import Design, Sample
-from formulareg.fitting.record import Fit
-from formulareg.numeric.arrays import Floats
+from formulareg.fitting.fit import Fit
+from formulareg.linalg.arrays import Floats
 
 
 def written_design(fit: Fit) -> Design:

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from formulareg.errors import FormularegError, did_you_mean, listing
-from formulareg.fitting.record import Fit
-from formulareg.inference.estimates import coefficients, t_critical
-from formulareg.inference.hypotheses import squeezed
-from formulareg.inference.influence import weighted_residuals
+from formulareg.fitting.fit import Fit
+from formulareg.inference.diagnostics.influence import weighted_residuals
+from formulareg.inference.hypotheses.equations import squeezed
+from formulareg.inference.hypotheses.linear import coefficients, t_critical
 from formulareg.inference.sums import combined
-from formulareg.numeric.arrays import Ints
-from formulareg.plots.base import (
+from formulareg.linalg.arrays import Ints
+from formulareg.plots.scatter import check_count, name_rows, scatter, worst
+from formulareg.render import format_number
+from formulareg.render.axes import (
     BLUE,
     GREY,
     VERMILION,
@@ -24,10 +26,7 @@ from formulareg.plots.base import (
     set_labels,
     short_label,
 )
-from formulareg.plots.marks import check_count, name_rows, worst
-from formulareg.plots.scatter import scatter
-from formulareg.plots.ticks import set_categories
-from formulareg.tables import format_number
+from formulareg.render.ticks import set_categories
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from formulareg.plots.base import GREY, SKY, VERMILION, add_legend, axes, set_labels
-from formulareg.plots.ticks import line_height, set_categories
+from formulareg.render.axes import GREY, SKY, VERMILION, add_legend, axes, set_labels
+from formulareg.render.ticks import line_height, set_categories
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,13 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from formulareg.data.variable import Values, Variable, values_of
 from formulareg.design.sample import Sample
-from formulareg.design.variable import Values, Variable, values_of
 from formulareg.errors import DataError, FormularegError, warn
-from formulareg.fitting.record import Fit
-from formulareg.inference.averaging import mean_rows
-from formulareg.inference.grid import Grid, from_numbers, read_at, reference_grid, variable_names
-from formulareg.numeric.arrays import Floats, Ints
+from formulareg.fitting.fit import Fit
+from formulareg.inference.effects.averaging import mean_rows
+from formulareg.inference.effects.reference_grid import (
+    Grid,
+    from_numbers,
+    read_at,
+    reference_grid,
+    variable_names,
+)
+from formulareg.linalg.arrays import Floats, Ints
 
 MOST_CURVES = 500
 _MOST_CHOSEN_CURVES, _MOST_NUMBERS_AS_LEVELS = 8, 6

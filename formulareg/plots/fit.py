@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from formulareg.errors import FormularegError, check_choice, listing
-from formulareg.fitting.record import Fit
-from formulareg.inference.averaging import grid_index
-from formulareg.inference.estimates import t_critical
-from formulareg.inference.grid import Grid
-from formulareg.inference.original_scale import read_inverse
-from formulareg.numeric.arrays import Floats
-from formulareg.plots.base import (
+from formulareg.fitting.fit import Fit
+from formulareg.inference.effects.averaging import grid_index
+from formulareg.inference.effects.reference_grid import Grid
+from formulareg.inference.hypotheses.linear import t_critical
+from formulareg.inference.prediction.back_transform import read_inverse
+from formulareg.linalg.arrays import Floats
+from formulareg.plots.curves import View, curves_of, view_of
+from formulareg.plots.scatter import scatter
+from formulareg.render import format_label
+from formulareg.render.axes import (
     BLUE,
     GREY,
     PALETTE,
@@ -30,10 +33,7 @@ from formulareg.plots.base import (
     set_labels,
     short_label,
 )
-from formulareg.plots.curves import View, curves_of, view_of
-from formulareg.plots.scatter import scatter
-from formulareg.plots.ticks import set_categories, set_dates
-from formulareg.tables import format_label
+from formulareg.render.ticks import set_categories, set_dates
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy import special
 
 from formulareg.errors import listing, plural
-from formulareg.fitting.record import Fit
-from formulareg.inference.influence import influence, weighted_residuals
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.plots.base import (
+from formulareg.fitting.fit import Fit
+from formulareg.inference.diagnostics.influence import influence, weighted_residuals
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.plots.scatter import add_trend, check_count, name_rows, scatter, worst
+from formulareg.render.axes import (
     AS_TYPED,
     BLUE,
     GREY,
@@ -25,8 +26,6 @@ from formulareg.plots.base import (
     set_labels,
     short_label,
 )
-from formulareg.plots.marks import add_trend, check_count, name_rows, worst
-from formulareg.plots.scatter import scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

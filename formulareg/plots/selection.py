@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from formulareg.fitting.record import Fit
+from formulareg.fitting.fit import Fit
 from formulareg.inference.degree import CRITERIA
-from formulareg.plots.base import BLUE, GREY, VERMILION, add_legend, axes, ink, set_labels
 from formulareg.plots.scatter import scatter
-from formulareg.tables import format_number
+from formulareg.render import format_number
+from formulareg.render.axes import BLUE, GREY, VERMILION, add_legend, axes, ink, set_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from formulareg.errors import listing
-from formulareg.fitting.record import Fit
-from formulareg.inference import estimates, statistics
-from formulareg.inference.comparable import Criteria, comparable_aic, plain_name
+from formulareg.fitting.fit import Fit
+from formulareg.inference import statistics
+from formulareg.inference.criteria import Criteria, comparable_aic, plain_name
+from formulareg.inference.hypotheses import linear
+from formulareg.render import Number, Summary, Table, format_number
 from formulareg.reports.regression import format_share
-from formulareg.tables import Number, Summary, Table, format_number
 
 _STARS = (0.05, 0.01, 0.001)
 _BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")  # a colon that is not in a level's label
@@ -45,7 +46,7 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], *, stars: bool, digi
 
 def _coefficients(fit: Fit, *, stars: bool, digits: int) -> dict[object, _Entry]:
     """Return each coefficient's name and its two cells, by a key that all spellings share."""
-    pvalues = estimates.t_pvalues(estimates.t_values(fit.params, fit.bse), fit.df_tests)
+    pvalues = linear.t_pvalues(linear.t_values(fit.params, fit.bse), fit.df_tests)
     entries: dict[object, _Entry] = {}
     for name, value, se, p in zip(fit.columns.names, fit.params, fit.bse, pvalues, strict=True):
         marks = "*" * sum(p < level for level in _STARS) if stars else ""

@@ -14,8 +14,8 @@ from formulareg.counts.ratios import comparison
 from formulareg.counts.stratified import Stratified
 from formulareg.counts.trend import Trend
 from formulareg.errors import listing
-from formulareg.numeric.arrays import Floats, Ints
-from formulareg.tables import Summary, Table, format_label, format_number, format_pvalue
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.render import Summary, Table, format_label, format_number, format_pvalue
 
 _NOTABLE_RESIDUAL = 2
 _MOST_CELLS = 6

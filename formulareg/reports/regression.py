@@ -1,16 +1,26 @@
-"""The summary of one fitted model."""
+"""The summaries of a fitted model and of a joint test."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from formulareg.errors import listing, plural
 from formulareg.fitting.estimate import aliasing_note
-from formulareg.fitting.record import Fit
-from formulareg.inference import estimates, statistics, wald
+from formulareg.fitting.fit import Fit
+from formulareg.inference import statistics
+from formulareg.inference.hypotheses import linear, wald
 from formulareg.inference.written import written_design
-from formulareg.tables import Number, Summary, Table, format_label, format_number, format_pvalue
+from formulareg.render import (
+    Displayable,
+    Number,
+    Summary,
+    Table,
+    format_label,
+    format_number,
+    format_pvalue,
+)
 
 
 def summarise(fit: Fit, alpha: float) -> Summary:
@@ -45,8 +55,8 @@ def format_f(statistic: float, df: tuple[int, int], pvalue: float) -> str:
 def model_facts(fit: Fit) -> dict[str, object]:
     """Say what was fitted, to which rows, and how."""
     rows = f"{fit.nobs:,} used"
-    if fit.tally.dropped:
-        rows += f", {fit.tally.dropped:,} dropped"
+    if fit.row_counts.dropped:
+        rows += f", {fit.row_counts.dropped:,} dropped"
     facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split()), "Rows": rows}
     if fit.weights_name:
         facts["Weights"] = fit.weights_column or "given for each row"
@@ -59,7 +69,7 @@ def model_facts(fit: Fit) -> dict[str, object]:
 
 
 def _coefficients(fit: Fit, alpha: float) -> Table:
-    frame = estimates.coefficients(fit, alpha).drop(columns="df")
+    frame = linear.coefficients(fit, alpha).drop(columns="df")
     level = f"{100 * (1 - alpha):.10g}%"
     frame = frame.set_axis(["estimate", "se", "t", "p", f"lower {level}", f"upper {level}"], axis=1)
     # The ends of an interval must differ on the page, however narrow it is.
@@ -119,10 +129,11 @@ def rows_left_out(fit: Fit) -> Iterator[str]:
     def were(count: int) -> str:
         return f"{plural(count, 'row')} {'was' if count == 1 else 'were'}"
 
-    if fit.tally.dropped:
-        yield f"{were(fit.tally.dropped)} dropped for missing values ({fit.tally.by_column()})."
-    if fit.tally.weightless:
-        yield f"{were(fit.tally.weightless)} left out for having weight 0."
+    if fit.row_counts.dropped:
+        by_column = fit.row_counts.by_column()
+        yield f"{were(fit.row_counts.dropped)} dropped for missing values ({by_column})."
+    if fit.row_counts.weightless:
+        yield f"{were(fit.row_counts.weightless)} left out for having weight 0."
     if fit.absorption and fit.absorption.singletons:
         yield f"{were(fit.absorption.singletons)} left out as singletons of absorbed levels."
 
@@ -137,3 +148,59 @@ def _units(fit: Fit) -> Iterator[str]:
     if durations:
         verb = "is" if len(durations) == 1 else "are"
         yield f"{listing(durations, quote=False)} {verb} measured in days."
+
+
+@dataclass(frozen=True, repr=False)
+class TestResult(Displayable):
+    """An F test, as returned by `LinearModel.f_test`.
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+        NaN if the test cannot be made; the summary then says why.
+    df : tuple of int
+        The degrees of freedom of the numerator and of the denominator.
+    hypothesis : tuple of str
+        The equations that were tested.
+    covariance : str
+        The covariance that the test used, in words.
+    problem : str
+        Why the statistic is NaN, if it is.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> test = fr.ols("wage ~ education + age", fr.datasets.load("wages")).f_test("education = age")
+    >>> round(test.statistic, 2), test.df
+    (87.89, (1, 531))
+    """
+
+    __test__ = False  # pytest would otherwise collect it from any test module that imports it
+
+    statistic: float
+    df: tuple[int, int]
+    pvalue: float
+    hypothesis: tuple[str, ...]
+    covariance: str
+    problem: str = ""
+
+    def summary(self) -> Summary:
+        """Return the report on this test.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("y ~ x", fr.datasets.load("three_points")).f_test("x = 1").summary()
+        F test
+        ======
+        Hypothesis  x = 1
+        Covariance  classical
+        F           0.3333 on 1 and 1 df, p = 0.667
+        """
+        facts = {
+            "Hypothesis": listing(self.hypothesis, most=12, quote=False),
+            "Covariance": self.covariance,
+            "F": format_f(self.statistic, self.df, self.pvalue),
+        }
+        notes = [f"F is NaN: {self.problem}."] if self.problem else []
+        return Summary("F test", facts=facts, notes=notes)

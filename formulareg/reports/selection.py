@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from formulareg.fitting.record import Fit
+from formulareg.fitting.fit import Fit
+from formulareg.render import Summary, Table, format_number, format_pvalue
 from formulareg.reports.regression import format_share, model_facts, rows_left_out
-from formulareg.tables import Summary, Table, format_number, format_pvalue
 
 _HEADINGS = {
     "rsquared": "R²",

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import formulareg as fr
-from formulareg.numeric import doubled
+from formulareg.linalg import doubled
 from tests.accuracy.exact import digits, exact_fit
 
 ROWS = 60

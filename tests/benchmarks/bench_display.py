@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import pyplot
 
 import formulareg as fr
-from formulareg.tables import Summary, Table
+from formulareg.render import Summary, Table
 from tests.benchmarks.harness import Case
 
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import formulareg as fr
-from formulareg.numeric.multiplicity import adjust_pvalues
+from formulareg.probability.multiplicity import adjust_pvalues
 
 R = json.loads(Path(__file__).with_name("reference.json").read_text())
 

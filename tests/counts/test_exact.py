@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import formulareg as fr
-from formulareg.numeric.chisquare import weighted_tail
-from formulareg.numeric.simulation import Simulation
+from formulareg.counts.chisquare import weighted_tail
+from formulareg.counts.simulation import Simulation
 
 
 def splits(total, bounds):

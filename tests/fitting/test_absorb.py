@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import formulareg as fr
-from formulareg.numeric import precondition, sweep
+from formulareg.linalg import demean
 from tests.fitting.r.record import HERE
 
 PANEL = pd.read_csv(HERE / "panel.csv")
@@ -72,9 +72,9 @@ def chain(firms):
     return pd.DataFrame({"worker": worker, "firm": firm, "x": x, "y": y})
 
 
-@pytest.mark.parametrize(("firms", "flops"), [(20_000, precondition.MOST_FLOPS), (500, 0)])
+@pytest.mark.parametrize(("firms", "flops"), [(20_000, demean.MOST_FLOPS), (500, 0)])
 def test_poorly_connected_factors(firms, flops, monkeypatch):
-    monkeypatch.setattr(precondition, "MOST_FLOPS", flops)
+    monkeypatch.setattr(demean, "MOST_FLOPS", flops)
     frame = chain(firms)
     # The chain has no cycle, so its effects fit every worker-firm pair's mean exactly.
     within = frame[["x", "y"]] - frame.groupby(["worker", "firm"])[["x", "y"]].transform("mean")
@@ -86,8 +86,8 @@ def test_poorly_connected_factors(firms, flops, monkeypatch):
 
 @pytest.mark.parametrize(("pairs", "flops"), [(np.inf, np.inf), (np.inf, 0), (0, 0)])
 def test_few_movers_with_years_and_uneven_weights(pairs, flops, monkeypatch):
-    monkeypatch.setattr(sweep, "MOST_PAIRS", pairs)
-    monkeypatch.setattr(precondition, "MOST_FLOPS", flops)
+    monkeypatch.setattr(demean, "MOST_PAIRS", pairs)
+    monkeypatch.setattr(demean, "MOST_FLOPS", flops)
     rng, n = np.random.default_rng(0), 2400
     worker = np.arange(n) // 4
     firm = np.where(rng.random(n) < 0.05, rng.integers(0, 120, n), worker % 120)
@@ -115,8 +115,8 @@ def test_an_impossible_age_period_and_cohort_has_no_prediction():
 
 
 def test_failure_to_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr(sweep, "MOST_PAIRS", 0)
-    monkeypatch.setattr(sweep, "MOST_STEPS", 5)
+    monkeypatch.setattr(demean, "MOST_PAIRS", 0)
+    monkeypatch.setattr(demean, "MOST_STEPS", 5)
     with pytest.raises(fr.DataError, match="did not converge"):
         fr.ols("y ~ x", chain(500), absorb=["worker", "firm"])
 

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import formulareg as fr
-from formulareg.plots.base import axes
-from formulareg.plots.marks import add_trend
+from formulareg.plots.scatter import add_trend
+from formulareg.render.axes import axes
 
 PLOTS = {
     "plot": (),

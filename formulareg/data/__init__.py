@@ -1,0 +1,1 @@
+"""The one reader of columns, from pandas, Polars, Arrow, NumPy or Dask."""

@@ -1,0 +1,193 @@
+"""Learn a design from a Dask frame, and fit it.
+
+A survey pass brings back what the transforms need to learn, and a few *exemplar* rows that show
+every level and the earliest dates. The design is built from those as from any small frame. Where
+there is nothing to learn, the same pass brings the cross-products, and so is the only one.
+"""
+
+import operator
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulareg.data.dataset import GIVEN_WEIGHTS, Dataset
+from formulareg.data.partitions import reduce_partitions
+from formulareg.design.build import Reading, Roles, check_idle_terms, from_reading
+from formulareg.design.factor import describe
+from formulareg.design.rows import RowCounts
+from formulareg.errors import DataError
+from formulareg.fitting import dask_rows
+from formulareg.fitting.dask_rows import Partitions, varies_by_partition
+from formulareg.fitting.fit import Fit
+from formulareg.fitting.passes import least_squares, sample_cross_products
+from formulareg.formula import polynomials
+from formulareg.formula.evaluation import Binding
+from formulareg.formula.expression import ORDERED
+from formulareg.formula.learning import Learned
+from formulareg.formula.names import Namespace, portable
+from formulareg.formula.parse import Formula, read_formula
+from formulareg.formula.polynomials import Recurrence
+from formulareg.formula.transforms import Transform
+from formulareg.linalg import cross_products
+from formulareg.linalg.blocks import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class _Findings:
+    row_counts: RowCounts
+    exemplars: pd.DataFrame
+    partial_states: dict[tuple[str, str], Any] = field(default_factory=dict)
+    sums: tuple[Layout, cross_products.CrossProducts] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    formula: Formula
+    constants: dict[str, Any]
+    columns: tuple[str, ...]
+    roles: Roles
+    learned: dict[str, Learned]
+
+    def read(self, frame: pd.DataFrame, *, with_options: bool = False) -> Reading:
+        names = Namespace(
+            self.formula, Dataset(frame, frozen=True), self.constants, dict.fromkeys(self.columns)
+        )
+        return Reading(names, self.roles, self.learned, with_options=with_options, partition=True)
+
+    def examine(self, partition: pd.DataFrame) -> _Findings:
+        reading = self.read(partition)
+        rows = reading.rows
+        if rows.partial_states and (fixed := _unmergeable(rows.partial_states)):
+            raise varies_by_partition(self.formula, self.formula.expression(fixed))
+        exemplars, has_levels = _exemplars(reading)
+        found = _Findings(rows.row_counts, partition.iloc[exemplars].copy(), rows.partial_states)
+        if has_levels or rows.partial_states or not rows.row_counts.used:
+            return found
+        sample, _ = from_reading(reading)
+        dask_rows.check_by_row(sample)
+        return replace(found, sums=(sample.design.columns.layout, sample_cross_products(sample, 0)))
+
+    def merge(self, parts: list[_Findings]) -> _Findings:
+        from dask.dataframe.dispatch import concat  # unlike pandas's, it unites categories
+
+        row_counts = reduce(operator.add, (part.row_counts for part in parts))
+        exemplars = concat([part.exemplars for part in parts], ignore_order=True)
+        parts = [part for part in parts if part.row_counts.used]
+        if not parts:
+            return _Findings(row_counts, exemplars)
+        exemplars = exemplars.iloc[_exemplars(self.read(exemplars))[0]]
+        partial_states = {
+            key: polynomials.merged([part.partial_states[key] for part in parts])
+            for key in parts[0].partial_states
+        }
+        sums = [part.sums for part in parts if part.sums]
+        if len(sums) < len(parts) or len({layout.size for layout, _ in sums}) > 1:
+            return _Findings(row_counts, exemplars, partial_states)
+        layout = sums[0][0]
+        return _Findings(
+            row_counts,
+            exemplars,
+            partial_states,
+            (layout, cross_products.merge(layout, [m for _, m in sums])),
+        )
+
+
+def _unmergeable(partial_states: dict[tuple[str, str], Any]) -> str | None:
+    """Return an expression whose transform cannot be put together from parts, if there is one."""
+    for (name, _), state in partial_states.items():
+        if not (isinstance(state, Recurrence) and state.centre.ndim == 0):
+            return name
+    return None
+
+
+def _exemplars(reading: Reading) -> tuple[np.ndarray, bool]:
+    """Return the positions of the exemplar rows, and whether any factor has levels or an origin."""
+    rows = reading.rows
+    if not rows.row_counts.used:
+        return np.empty(0, dtype=np.intp), False
+    chosen = [np.array([0 if rows.keep is None else np.argmax(rows.keep)])]
+    for name in reading.names.formula.factors.keys() & rows.results.keys():
+        variable = rows.results[name].variable
+        factor = describe(name, rows.results[name], {}, rows.keep)
+        if factor.categorical or factor.origin:
+            used = np.arange(len(variable)) if rows.keep is None else np.flatnonzero(rows.keep)
+            if factor.categorical:
+                chosen.append(used[~pd.Index(variable.cells[0][used]).duplicated()])
+            else:
+                chosen.append(used[[variable.times[used].argmin()]])
+    has_levels = len(chosen) > 1
+    # A function that we know nothing of must be tried on rows from different partitions together.
+    for variable in (v for b in reading.bindings if not b.plain for v in b.inputs.values()):
+        has_levels |= isinstance(variable.data, pd.Categorical)
+        used = np.arange(len(variable)) if rows.keep is None else np.flatnonzero(rows.keep)
+        if variable.kind == "label":
+            chosen.append(used[~pd.Index(variable.cells[0][used]).duplicated()][:8])
+        elif variable.data.ndim == 1:
+            values = variable.numbers[used]
+            chosen.append(used[[values.argmin(), values.argmax()]])
+    return np.unique(np.concatenate(chosen)), has_levels
+
+
+def fit_partitions(text: str, frame: Any, roles: Roles, missing: str, progress: bool | None) -> Fit:
+    """Fit a Dask frame, with the classical covariance."""
+    if roles.absorb is not None:
+        raise dask_rows.needs_all_rows("absorb=")
+    if frame.ndim != 2:
+        raise DataError("The data cannot be one Dask column. Pass the whole frame.")
+    table = Dataset(frame._meta)
+    frame, weights = dask_rows.as_columns(frame, roles.weights, "weights")
+    frame, groups = dask_rows.as_columns(frame, roles.groups, "groups")
+    if len(weights) > 1:
+        raise DataError(f"weights= must be one column; got {len(weights)}.")
+    weights_name = None if not weights else weights[0] if weights[0] in table else GIVEN_WEIGHTS
+    roles = Roles(weights[0] if weights else None, groups or None)
+    survey = _plan(Namespace(read_formula(text, table.names, roles.column_names()), table), roles)
+    needed = dask_rows.only(frame, [*survey.columns, *roles.column_names()])
+    used: int | None = None
+    learners: list[Binding] = []
+    while True:
+        sent = replace(survey, constants=portable(survey.constants))
+        found = reduce_partitions(needed, sent.examine, sent.merge, progress=progress)
+        found.row_counts.check(missing)
+        if used not in (None, found.row_counts.used):  # what was learnt has left rows out
+            raise varies_by_partition(survey.formula, learners[0].expression)
+        for (name, call), state in found.partial_states.items():
+            survey.learned.setdefault(name, {})[call] = state
+        reading = survey.read(found.exemplars, with_options=True)
+        used = found.row_counts.used
+        learners = [
+            b
+            for b in reading.bindings
+            if any(b.expression.name == n for n, _ in found.partial_states)
+        ]
+        learners.sort(key=lambda binding: binding.plain)
+        # Levels, or gaps, that come out of a transform cannot be seen until it has been learnt.
+        settled = not reading.rows.partial_states and all(binding.plain for binding in learners)
+        if settled and not any(
+            reading.rows.results[name].has_levels for name, _ in found.partial_states
+        ):
+            break
+    sample, _ = from_reading(reading, count=used)
+    dask_rows.check_by_row(sample)
+    design = sample.design
+    source = Partitions(frame, design.portable(), roles, progress)
+    plain = found.sums[1] if found.sums else None
+    solution = least_squares(source, design.columns.layout, found.row_counts.used, plain)
+    return Fit(design, source, solution, found.row_counts, weights_name)
+
+
+def _plan(names: Namespace, roles: Roles) -> _Survey:
+    """Look up every name, and refuse what is known to need other rows, before reading any."""
+    formula = names.formula
+    check_idle_terms(names)
+    for expression in (formula.response, *formula.factors.values()):
+        binding = Binding(expression, names)
+        summarises = not all(isinstance(f, Transform) for f in binding.learners.values())
+        if summarises or not ORDERED.isdisjoint(expression.attributes):
+            raise varies_by_partition(formula, expression)
+        if expression.options and Binding(expression.options, names, in_options=True).inputs:
+            raise varies_by_partition(formula, expression)
+    return _Survey(formula, names.constants, tuple(names.variables), roles, {})

@@ -1,0 +1,1 @@
+"""Parse a formula, and evaluate its expressions on columns."""

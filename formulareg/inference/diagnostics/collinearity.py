@@ -1,0 +1,75 @@
+"""Generalised variance inflation factors."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from formulareg.fitting.fit import Fit
+from formulareg.inference.hypotheses import wald
+from formulareg.inference.hypotheses.equations import picking
+from formulareg.inference.hypotheses.wald import estimable_mixes
+from formulareg.linalg.arrays import Floats, Ints
+
+
+def vif(fit: Fit) -> pd.DataFrame:
+    """Tabulate how much the other terms inflate the volume of each term's confidence region.
+
+    That is 1 over the product of the squared cosines of the angles between a term's centred
+    columns and their part that is orthogonal to all others.
+    """
+    constant = wald.constant_direction(fit) if fit.solution.has_constant else np.zeros(fit.rank)
+    terms = [term for term in fit.columns.terms if term.factors]
+    found = [_inflation(fit, term.columns, constant) for term in terms]
+    columns = {
+        "gvif": np.array([gvif for gvif, _ in found], dtype=float),
+        "df": np.array([df for _, df in found], dtype=int),
+    }
+    return pd.DataFrame(columns, index=pd.Index([term.name for term in terms]))
+
+
+def _inflation(fit: Fit, columns: Ints, constant: Floats) -> tuple[float, int]:
+    full_rank, df = fit.columns.intercept and not len(fit.solution.null), len(columns)
+    if full_rank and 2 * df > fit.rank:  # a term and all the others inflate each other alike
+        columns = np.setdiff1d(np.arange(1, fit.rank), columns)
+    own, distinct = fit.coordinates(columns), fit.root[columns].T
+    own = own - np.outer(constant, constant @ own)
+    if full_rank:
+        if len(columns) <= 1:
+            return max(float(np.vdot(own, own) * np.vdot(distinct, distinct)), 1.0), df
+        # The two sets of vectors are dual, so the angles come from their volumes.
+        return _from_log(-_log_volume(own) - _log_volume(distinct)), df
+    own, distinct = _orthonormal(own), _orthonormal(_estimable(fit, columns))
+    if np.linalg.norm(constant @ distinct) > 1e-8:  # the term's dummies hold the intercept
+        distinct = distinct @ wald.complement((constant @ distinct)[None]).T
+    if distinct.shape[1] < own.shape[1] or not own.shape[1]:
+        return math.inf, own.shape[1]
+    return _from_log(_log_volume(distinct.T @ own)), own.shape[1]
+
+
+def _from_log(log_cosines: float) -> float:
+    return max(math.exp(-2 * log_cosines), 1.0) if log_cosines > -350 else math.inf
+
+
+def _log_volume(vectors: Floats) -> float:
+    return float(np.log(np.abs(linalg.lapack.dgeqrf(vectors)[0].diagonal())).sum())
+
+
+def _estimable(fit: Fit, columns: Ints) -> Floats:
+    """Return the estimable combinations of some coefficients, whitened, one to a column."""
+    if not len(fit.solution.null):
+        return fit.root[columns].T
+    rows = fit.shifted(picking(columns, len(fit.columns.names)))
+    rows /= np.linalg.norm(rows / fit.lengths, axis=1, keepdims=True)
+    mixes = estimable_mixes(fit, rows @ fit.solution.null.T)
+    return np.asarray(fit.solution.basis @ (mixes @ rows).T)
+
+
+def _orthonormal(vectors: Floats) -> Floats:
+    """Return orthonormal columns with the same span."""
+    lengths = np.linalg.norm(vectors, axis=0)
+    if not lengths.any():
+        return vectors[:, :0]
+    basis, sizes, _ = np.linalg.svd(vectors[:, lengths > 0] / lengths[lengths > 0], False)
+    return np.asarray(basis[:, sizes > 1e-10])

@@ -1,0 +1,231 @@
+"""Tests of a fit's residuals: for equal spread, normality, independence and linearity."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, special
+
+from formulareg.design.sample import Sample
+from formulareg.errors import warn
+from formulareg.fitting.fit import Fit
+from formulareg.inference import by_cell
+from formulareg.inference.diagnostics.influence import weighted_residuals
+from formulareg.inference.sums import unexplained, whitened_blocks, whitened_products
+from formulareg.linalg.arrays import Floats
+from formulareg.probability.quadratic_form import chance_negative
+
+MOST_WHITE_WORK = 2e11  # rows, times the square of the number of products
+MOST_WHITE_PRODUCTS = 3_000
+MOST_SHAPIRO_ROWS = 5_000  # beyond this its p-value has not been calibrated
+FEWEST_NORMAL_DW_ROWS = 100
+
+_Test = tuple[float, float, float]  # the statistic, its degrees of freedom and its p-value
+_NOTHING = math.nan, math.nan, math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class _Residuals:
+    """The model with each row multiplied by the root of its weight. `values` have mean square 1."""
+
+    fit: Fit
+    sample: Sample
+    values: Floats
+    roots: Floats | None
+
+    def basis(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield blocks of its orthonormal columns, one to a row."""
+        for rows, whitened in whitened_blocks(self.fit.solution, self.sample):
+            yield rows, whitened if self.roots is None else whitened * self.roots[rows]
+
+    def gain(self, extra: Floats) -> tuple[float, int]:
+        """Return the sum of squares that further columns explain, and how many of them count."""
+        own = np.array([unexplained(self.fit.solution, self.sample, column) for column in extra])
+        if self.roots is not None:
+            extra, own = extra * self.roots, own * self.roots
+        gram = own @ own.T
+        floor = max(1e-18 * float(np.vdot(extra, extra)), 1e-13 * gram.max())
+        return _explained(gram, own @ self.values, floor)
+
+
+def diagnostics(fit: Fit) -> pd.DataFrame:
+    """Tabulate the tests. Each is NaN where the residuals are too few, or are all rounding."""
+    fit.refuse_if_absorbed("diagnostics()")
+    sample = fit.rows("diagnostics()")
+    outcomes = [_NOTHING] * len(_TESTS)
+    if fit.df_resid < 2 or fit.is_perfect:
+        cause = "the fit is perfect" if fit.is_perfect else "there is one degree of freedom or none"
+        warn(f"The residuals cannot be tested, since {cause}.")
+    else:
+        values = weighted_residuals(fit, sample) / math.sqrt(fit.solution.ssr / fit.nobs)
+        weights = sample.row_weights()
+        residuals = _Residuals(fit, sample, values, None if weights is None else np.sqrt(weights))
+        outcomes = [test(residuals) for test in _TESTS.values()]
+    return pd.DataFrame(outcomes, index=list(_TESTS), columns=["statistic", "df", "pvalue"])
+
+
+def _explained(gram: Floats, products: Floats, floor: float) -> tuple[float, int]:
+    """Regress from cross-products, leaving out columns whose own part is no more than `floor`."""
+    if not gram.diagonal().max() > floor:
+        return 0.0, 0
+    factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=floor)
+    effects = linalg.solve_triangular(factor[:rank, :rank], products[order[:rank] - 1], trans=1)
+    return float(effects @ effects), int(rank)
+
+
+def _chi_square(statistic: float, df: int) -> _Test:
+    return (statistic, df, float(special.chdtrc(df, statistic))) if df else _NOTHING
+
+
+def _spread_test(residuals: _Residuals, *, with_products: bool) -> _Test:
+    """Return n R² of the squared residuals on a constant, the columns and perhaps products."""
+    fit, count = residuals.fit, len(residuals.values)
+    squares = residuals.values**2 - np.mean(residuals.values**2)
+    if not with_products and residuals.roots is None and fit.solution.has_constant:
+        effects = whitened_products(fit.solution, residuals.sample, squares)  # the fit's own basis
+        explained, rank = float(effects @ effects), fit.rank
+    else:
+        explained, rank = _auxiliary_fit(residuals, squares, with_products=with_products)
+    total = float(squares @ squares)
+    if not 1 < rank < count or total < 1e-20 * count:  # it would fit exactly, or has nothing to fit
+        return _NOTHING
+    return _chi_square(count * explained / total, rank - 1)
+
+
+def _auxiliary_fit(
+    residuals: _Residuals, response: Floats, *, with_products: bool
+) -> tuple[float, int]:
+    """Return the sum of squares that an unweighted fit explains, and its rank; 0 if too large."""
+    fit, count = residuals.fit, len(response)
+    skip = int(fit.columns.intercept)
+    height = fit.rank - skip + 1
+    width = height * (height + 1) // 2 if with_products else height
+    if with_products and (width > MOST_WHITE_PRODUCTS or count * width**2 > MOST_WHITE_WORK):
+        warn(
+            f"White's test is NaN: it would regress {count:,} rows on {width:,} squares and "
+            "products. Breusch-Pagan tests for unequal spread too."
+        )
+        return 0.0, 0
+    size = math.sqrt(count if residuals.roots is None else residuals.roots @ residuals.roots)
+    if not with_products and by_cell.suits(fit, residuals.sample):
+        cells, table = by_cell.factored(fit, residuals.sample)
+        table = np.column_stack([np.eye(len(table), 1), table[:, skip:] * size])
+        gram, products = table.T @ (cells.T @ cells).toarray() @ table, response @ cells @ table
+    else:
+        gram, products = np.zeros((width, width)), np.zeros(width)
+        for rows, whitened in whitened_blocks(fit.solution, residuals.sample, width):
+            columns = np.empty((width, whitened.shape[1]))
+            columns[0], columns[1:height], start = 1, whitened[skip:] * size, height
+            for i in range(1, height if with_products else 0):
+                np.multiply(columns[i:height], columns[i], out=columns[start : start + height - i])
+                start += height - i
+            gram += columns @ columns.T
+            products += columns @ response[rows]
+    return _explained(gram, products, 1e-11 * gram.diagonal().max())
+
+
+def _jarque_bera(residuals: _Residuals) -> _Test:
+    centred = residuals.values - residuals.values.mean()
+    squares = centred * centred
+    variance, count = float(squares.mean()), len(centred)
+    if variance < 1e-20:
+        return _NOTHING
+    skewness = squares @ centred / count / variance**1.5
+    kurtosis = squares @ squares / count / variance**2
+    return _chi_square(count * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24), 2)
+
+
+def _shapiro(residuals: _Residuals) -> _Test:
+    from scipy import stats
+
+    count = len(residuals.values)
+    if count < 3:
+        return _NOTHING
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        statistic, pvalue = stats.shapiro(residuals.values)
+    return statistic, math.nan, pvalue if count <= MOST_SHAPIRO_ROWS else math.nan
+
+
+def _durbin_watson(residuals: _Residuals) -> _Test:
+    """Test against positive autocorrelation, by the distribution for this very design."""
+    values, rank, df = residuals.values, residuals.fit.rank, residuals.fit.df_resid
+    count, steps = len(values), np.diff(values)
+    statistic = float(steps @ steps / (values @ values))
+    if count < FEWEST_NORMAL_DW_ROWS:
+        ((_, basis),) = residuals.basis()
+        differences = np.diff(np.linalg.qr(basis.T, mode="complete")[0][:, rank:], axis=0)
+        spectrum = np.linalg.eigvalsh(differences.T @ differences)
+        return statistic, math.nan, chance_negative(spectrum - statistic)
+
+    first, second = _differenced_basis(residuals)
+    trace = 2 * (count - 1) - np.trace(first)
+    trace_of_square = 2 * (3 * count - 4) - 2 * second + np.vdot(first, first)
+    variance = 2 * (trace_of_square - trace**2 / df) / (df * (df + 2))
+    return statistic, math.nan, float(special.ndtr((statistic - trace / df) / math.sqrt(variance)))
+
+
+def _differenced_basis(residuals: _Residuals) -> tuple[Floats, float]:
+    """Return the cross-products of D Q and the sum of squares of DᵀD Q.
+
+    Q is the orthonormal basis, and D takes the differences of neighbouring rows.
+    """
+    fit, count = residuals.fit, len(residuals.values)
+    if by_cell.suits(fit, residuals.sample):
+        from scipy import sparse
+
+        cells, table = by_cell.factored(fit, residuals.sample)
+        if residuals.roots is not None:
+            cells.data *= residuals.roots.repeat(fit.columns.layout.height)
+        difference = sparse.eye_array(count - 1, count, k=1) - sparse.eye_array(count - 1, count)
+        changes = difference @ cells
+        bends = difference.T @ changes
+        squares = float(np.vdot(table, (bends.T @ bends).toarray() @ table))
+        return table.T @ (changes.T @ changes).toarray() @ table, squares
+    first, second = np.zeros((fit.rank, fit.rank)), 0.0
+    last, last_step = None, np.zeros((fit.rank, 1))
+    for _, basis in residuals.basis():
+        change = np.diff(basis) if last is None else np.diff(basis, prepend=last)
+        bend = np.diff(change, prepend=last_step)
+        first += change @ change.T
+        second += float(np.vdot(bend, bend))
+        last, last_step = basis[:, -1:], change[:, -1:]
+    return first, second + float(np.vdot(last_step, last_step))
+
+
+def _breusch_godfrey(residuals: _Residuals) -> _Test:
+    lagged = np.append(0, residuals.values[:-1])
+    # The residuals hold their weights already, and `gain` applies them again.
+    extra = lagged if residuals.roots is None else lagged / residuals.roots
+    return _chi_square(*residuals.gain(extra[None]))
+
+
+def _reset(residuals: _Residuals) -> _Test:
+    fit, count = residuals.fit, len(residuals.values)
+    shift = fit.solution.shift[-1]
+    fitted = residuals.sample.response() - shift - fit.residuals
+    # Centred powers span the same columns if there is a constant, and do not cancel.
+    fitted = fitted - fitted.mean() if fit.solution.has_constant else fitted + shift
+    size = math.sqrt(fitted @ fitted / count)
+    if size <= 1e-10 * np.abs(fit.residuals).max():
+        return _NOTHING
+    fitted /= size
+    explained, df = residuals.gain(np.array([fitted * fitted, fitted * fitted * fitted]))
+    left = fit.df_resid - df
+    if not df or left <= 0:
+        return _NOTHING
+    statistic = explained / df / ((count - explained) / left) if explained < count else math.inf
+    return statistic, df, float(special.fdtrc(df, left, statistic))
+
+
+_TESTS: dict[str, Callable[[_Residuals], _Test]] = {
+    "breusch_pagan": lambda residuals: _spread_test(residuals, with_products=False),
+    "white": lambda residuals: _spread_test(residuals, with_products=True),
+    "jarque_bera": _jarque_bera,
+    "shapiro": _shapiro,
+    "durbin_watson": _durbin_watson,
+    "breusch_godfrey": _breusch_godfrey,
+    "reset": _reset,
+}

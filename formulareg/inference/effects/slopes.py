@@ -1,0 +1,140 @@
+"""Average slopes of the response along one variable, through transforms and interactions."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from formulareg.data.variable import Variable, values_of
+from formulareg.design.new_rows import depends_on_other_rows
+from formulareg.design.sample import Sample
+from formulareg.errors import DataError, FormularegError, plural
+from formulareg.fitting.fit import Fit
+from formulareg.inference.derivatives import rates, spread_of
+from formulareg.inference.effects.averaging import check_size, encode_variables, grid_index
+from formulareg.inference.effects.reference_grid import Grid, read_at, stated_levels, variable_names
+from formulareg.inference.hypotheses import linear
+from formulareg.inference.sums import column_means
+from formulareg.inference.written import fitted_columns, written_rows
+from formulareg.linalg.arrays import Floats, Ints
+
+_PROBED_ROWS = 500
+
+
+def slopes(fit: Fit, variable: object, by: object, at: object, alpha: float) -> pd.DataFrame:
+    """Average the derivative over the fitted rows: in each `by` group, at each setting of `at`."""
+    sample = written_rows(fit, "slopes()")
+    design = sample.design
+    name, keys = _factors_of(sample, variable)
+    chosen = read_at(design, at)
+    grouping = [
+        one for one in dict.fromkeys(variable_names(design, by, "by=")) if one not in chosen
+    ]
+    groups, labels = _groups(sample, grouping)
+    check_size(design, math.prod(map(len, chosen.values())) * (int(groups.max()) + 1))
+    spread = spread_of(sample, name)
+    settings = list(itertools.product(*(range(len(values)) for values in chosen.values())))
+    rows = [
+        _mean_slopes(_held(fit, sample, chosen, setting), name, keys, groups, spread)
+        for setting in settings
+    ]
+    matrix = fitted_columns(fit, np.stack(rows, axis=1).reshape(-1, len(design.columns.names)))
+
+    levels = [level.repeat(len(settings)) for level in labels]
+    if chosen:
+        held = grid_index(chosen, list(chosen))[np.tile(np.arange(len(settings)), len(rows[0]))]
+        levels += [held.get_level_values(i) for i in range(held.nlevels)]
+    index = pd.MultiIndex.from_arrays(levels) if levels[1:] else (*levels, pd.Index([name]))[0]
+    return linear.tabulate(fit, matrix, index, alpha=alpha)
+
+
+def _factors_of(sample: Sample, variable: object) -> tuple[str, list[str]]:
+    """Return a variable's name, and the numeric factors that read it."""
+    design = sample.design
+    names = variable_names(design, variable, "slopes()")
+    if len(names) != 1:
+        raise FormularegError("slopes() takes one column's name. Call it once for each.")
+    (name,) = names
+    keys = [k for k, f in design.factors.items() if name in design.inputs(k) and not f.categorical]
+    found = sample.variables[name]
+    if not keys or found.kind in ("label", "boolean") or found.data.ndim > 1:
+        raise FormularegError(
+            f"{name} is not a single number in this model, so it has no slope. To compare its "
+            "levels, use pairwise()."
+        )
+    if expression := depends_on_other_rows(sample, keys):
+        raise design.formula.error(
+            expression,
+            f"{expression.name} depends on more than its own row, so it has no slope. Make it a "
+            "column before fitting.",
+        )
+    _refuse_staircases(sample, name, keys)
+    return name, keys
+
+
+def _refuse_staircases(sample: Sample, name: str, keys: list[str]) -> None:
+    """Refuse a trend in whole steps, such as ``date.dt.year``, whose derivative would be 0."""
+    design = sample.design
+    positions = sample.used(np.arange(len(sample.all_index)))
+    some = replace(sample, positions=positions[:: len(positions) // _PROBED_ROWS + 1])
+    for key in keys:
+        expression = design.formula.factors[key]
+        if (
+            design.inputs(key) == [name]
+            and len(np.unique(some.numbers(key))) > 2
+            and not rates(some, design.factors[key], expression, name, spread_of(some, name)).any()
+        ):
+            raise design.formula.error(
+                expression,
+                f"{key} moves in whole steps, so it has no slope along {name}. Make it a column "
+                "before fitting and take the slope along that, or write C() around it.",
+            )
+
+
+def _groups(sample: Sample, names: list[str]) -> tuple[Ints, list[pd.Index]]:
+    """Return each row's group, numbered in the order of the levels, and each variable's labels."""
+    groups, stated = np.zeros(len(sample), dtype=np.intp), stated_levels(sample.design)
+    coded = []
+    for name in names:
+        values = pd.Series(sample.used(sample.variables[name].data))
+        codes, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
+        if name in stated:
+            ordered = pd.Index(values_of(list(stated[name])), tupleize_cols=False)
+            codes, levels = ordered.get_indexer(levels)[codes], ordered
+        groups = pd.factorize(groups * len(levels) + codes, sort=True)[0]
+        coded.append((name, codes, levels))
+    example = np.empty(groups.max() + 1, dtype=np.intp)
+    example[groups] = np.arange(len(groups))
+    return groups, [levels[codes[example]].rename(name) for name, codes, levels in coded]
+
+
+def _held(fit: Fit, sample: Sample, chosen: Grid, setting: tuple[int, ...]) -> Sample:
+    """Return the fitted rows with some variables set to one value each."""
+    if not chosen:
+        return sample
+    variables = {
+        name: Variable(name, sample.used(sample.variables[name].data))
+        for name in sample.design.predictors
+    }
+    for (name, values), position in zip(chosen.items(), setting, strict=True):
+        variables[name] = Variable(name, values[np.full(len(sample), position)])
+    return encode_variables(fit, variables, len(sample))
+
+
+def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints, spread: float) -> Floats:
+    """Differentiate the mean design rows. A term is a product, so each factor adds its part."""
+    design = sample.design
+    result = np.zeros((groups.max() + 1, len(design.columns.names)))
+    for key in keys:
+        change = rates(sample, design.factors[key], design.formula.factors[key], name, spread)
+        if undefined := np.count_nonzero(np.isnan(change[0])):
+            raise DataError(
+                f"{key} has no finite slope in {plural(undefined, 'row')}. Choose where to take "
+                f"the slope, as in at={{{name!r}: 1}}."
+            )
+        changed = replace(sample, values={**sample.values, key: sample.spread_out(change)})
+        columns = np.concatenate([t.columns for t in design.columns.terms if key in t.factors])
+        result[:, columns] += column_means(changed, groups)[:, columns]
+    return result

@@ -1,0 +1,146 @@
+"""Tests and intervals for the coefficients, and for linear combinations of them."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, special
+
+from formulareg.errors import FormularegError, check_alpha, check_choice, listing, warn
+from formulareg.fitting.fit import Fit
+from formulareg.inference.hypotheses import wald
+from formulareg.inference.hypotheses.equations import Hypothesis, read_hypothesis
+from formulareg.linalg.arrays import Floats, Mask
+
+
+def t_values(difference: Floats, se: Floats) -> Floats:
+    """Divide by standard errors, which are 0 in a perfect fit."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return difference / se
+
+
+def t_pvalues(statistic: Floats, df: Floats | float, alternative: str = "two-sided") -> Floats:
+    """Return tail areas of Student's t."""
+    if alternative == "two-sided":
+        return np.asarray(2 * special.stdtr(df, -np.abs(statistic)))
+    return np.asarray(special.stdtr(df, statistic if alternative == "less" else -statistic))
+
+
+def t_critical(alpha: float, df: Floats | float, *, sides: int = 2) -> Floats:
+    """Return the number of standard errors from an estimate to the end of its interval."""
+    check_alpha(alpha)
+    if not isinstance(df, np.ndarray):
+        return np.asarray(-special.stdtrit(df, alpha / sides))
+    distinct, which = np.unique(df, return_inverse=True)  # the quantile is slow to find
+    return np.asarray(-special.stdtrit(distinct, alpha / sides)[which].reshape(np.shape(df)))
+
+
+def estimates_frame(
+    estimate: Floats,
+    se: Floats,
+    df: Floats | float,
+    index: pd.Index,
+    *,
+    alpha: float = 0.05,
+    null: Floats | float = 0.0,
+    alternative: str = "two-sided",
+) -> pd.DataFrame:
+    """Tabulate estimates, their tests against `null`, and intervals that match the tests."""
+    check_choice("alternative", alternative, ("two-sided", "less", "greater"))
+    margin = se * t_critical(alpha, df, sides=2 if alternative == "two-sided" else 1)
+    statistic = t_values(estimate - null, se)
+    columns = {
+        "estimate": estimate,
+        "se": se,
+        "statistic": statistic,
+        "df": np.full(len(index), df),
+        "pvalue": t_pvalues(statistic, df, alternative),
+        "lower": estimate - (np.inf if alternative == "less" else margin),
+        "upper": estimate + (np.inf if alternative == "greater" else margin),
+    }
+    return pd.DataFrame(columns, index=index)
+
+
+def coefficients(fit: Fit, alpha: float = 0.05) -> pd.DataFrame:
+    """Tabulate the coefficients."""
+    return estimates_frame(fit.params, fit.bse, fit.df_tests, fit.columns.index, alpha=alpha)
+
+
+def evaluate(fit: Fit, matrix: Floats) -> tuple[Floats, Floats, Mask]:
+    """Return combinations' estimates and standard errors, NaN unless estimable, and which are."""
+    found = fit.combine(matrix)
+    estimate = np.where(found.estimable, found.estimate, np.nan)
+    se = np.sqrt(np.where(found.estimable, fit.variances(found.whitened), np.nan))
+    return estimate, se, found.estimable
+
+
+def warn_unless_estimable(estimable: Mask, index: pd.Index) -> None:
+    """Say which rows of a table are NaN because the data cannot determine them."""
+    if not estimable.all():
+        warn(
+            f"Not estimable, and so NaN: {listing(index[~estimable])}. The value would depend on "
+            "an aliased coefficient, as when no row has some combination of levels."
+        )
+
+
+def tabulate(
+    fit: Fit,
+    matrix: Floats,
+    index: pd.Index,
+    *,
+    alpha: float,
+    null: Floats | float = 0.0,
+    alternative: str = "two-sided",
+) -> pd.DataFrame:
+    """Return the estimates frame of linear combinations, one to a row of `matrix`."""
+    estimate, se, estimable = evaluate(fit, matrix)
+    frame = estimates_frame(
+        estimate, se, fit.df_tests, index, alpha=alpha, null=null, alternative=alternative
+    )
+    warn_unless_estimable(estimable, index)
+    return frame
+
+
+def t_test(fit: Fit, given: object, alpha: float, alternative: str) -> pd.DataFrame:
+    """Test each equation of a hypothesis by itself."""
+    found = read_hypothesis(given, fit.columns)
+    index = pd.Index(found.labels(fit.columns.names))
+    return tabulate(
+        fit, found.matrix, index, alpha=alpha, null=found.values, alternative=alternative
+    )
+
+
+def f_test(fit: Fit, given: object) -> tuple[list[str], wald.Wald]:
+    """Test all the equations of a hypothesis together. Also return them as text."""
+    stated = read_hypothesis(given, fit.columns)
+    matrix, values = _independent(stated)
+    found = fit.combine(matrix)
+    if found.estimable.all():
+        test = wald.of_combinations(fit, found.whitened, found.estimate - values)
+    else:
+        problem = "the hypothesis is not estimable, since it depends on an aliased coefficient"
+        test = wald.Wald(math.nan, len(matrix), problem=problem)
+    if fit.df_resid <= 0:
+        test = test._replace(problem="there are no residual degrees of freedom")
+    if test.problem:
+        warn(f"F is NaN: {test.problem}.")
+    return stated.labels(fit.columns.names), test
+
+
+def independent_rows(matrix: Floats) -> Mask:
+    """Choose as many independent rows as there are, whatever the sizes of rows and columns."""
+    chosen = np.zeros(len(matrix), dtype=bool)
+    scaled = matrix[:, matrix.any(axis=0)]
+    if scaled.size:
+        scaled = scaled / np.abs(scaled).max(axis=0)
+        scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-300)
+        triangle, order = linalg.qr(scaled.T, mode="r", pivoting=True)
+        chosen[order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-12)]] = True
+    return chosen
+
+
+def _independent(stated: Hypothesis) -> Hypothesis:
+    chosen = independent_rows(stated.matrix)
+    if not chosen.all() and independent_rows(np.column_stack(stated)).sum() > chosen.sum():
+        raise FormularegError("The equations of this hypothesis contradict each other. Drop one.")
+    return Hypothesis(stated.matrix[chosen], stated.values[chosen])

@@ -1,0 +1,223 @@
+"""F tests between nested models."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from formulareg.data.variable import NOWHERE
+from formulareg.design.sample import Sample
+from formulareg.errors import DataError, FormularegError
+from formulareg.fitting.fit import Fit
+from formulareg.fitting.source import InMemory
+from formulareg.inference import by_cell
+from formulareg.inference.hypotheses import wald
+from formulareg.inference.hypotheses.anova import warn_of_problems
+from formulareg.inference.sums import combined, unexplained, whitened_blocks
+from formulareg.inference.written import written_rows
+from formulareg.linalg.arrays import Floats, Ints
+
+_PURPOSE = "anova() of several models"
+_OUTSIDE = 1e-6  # the sine of an angle that is more than rounding
+
+
+class _Model(NamedTuple):
+    """A fit, with its rows and residuals in the order that all share."""
+
+    fit: Fit
+    sample: Sample
+    residuals: Floats
+
+    @property
+    def name(self) -> str:
+        return _name(self.fit)
+
+
+def _name(fit: Fit) -> str:
+    absorbed = f" | {' + '.join(fit.absorption.names)}" if fit.absorption else ""
+    return fit.design.formula.text + absorbed
+
+
+def nested_anova(fits: Sequence[Fit]) -> pd.DataFrame:
+    """Test each model against the next smaller, by the largest one's variance."""
+    fits = sorted(fits, key=lambda fit: fit.parameters)
+    names = list(map(_name, fits))
+    if any(fit.covariance.kind not in ("nonrobust", fits[-1].covariance.kind) for fit in fits):
+        raise FormularegError(
+            f"The tests use the covariance of the largest model, {names[-1]!r}, but a smaller "
+            "one has another. Fit them with the same cov_type."
+        )
+    tests = _from_coefficients(fits) or _from_residuals(fits)
+    warn_of_problems(names[1:], tests)
+    columns = {
+        "df_resid": [fit.df_resid for fit in fits],
+        "ssr": [fit.solution.ssr for fit in fits],
+        "df": [math.nan, *(test.df for test in tests)],
+        "sum_sq": [math.nan, *(test.sum_sq for test in tests)],
+        "F": [math.nan, *(test.statistic for test in tests)],
+        "pvalue": [math.nan, *(test.pvalue for test in tests)],
+    }
+    return pd.DataFrame(columns, index=names)
+
+
+def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
+    """Test the columns that each model adds; None if the rows must be consulted."""
+    largest, tests = fits[-1], []
+    for small, large in pairwise(fits):
+        added = added_columns(small, large)
+        if added is None or not len(added) or not (large is largest or wald.is_classical(largest)):
+            return None
+        test = wald.of_columns(large, added, NOWHERE)
+        tests.append(
+            test if large is largest else wald.of_sum_of_squares(largest, test.sum_sq, test.df)
+        )
+    return tests
+
+
+def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
+    """Test what each model gains, however its columns are written."""
+    models = [_aligned(fit, fits[-1]) for fit in fits]
+    largest, weights, tests = models[-1], _weights(models[-1].sample), []
+    for small, large in pairwise(models):
+        gain, df = small.residuals - large.residuals, large.fit.parameters - small.fit.parameters
+        if not _is_nested(small, large, gain, weights):
+            raise FormularegError(
+                f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare "
+                "their AIC or loocv_rmse instead, as compare() does."
+            )
+        test = wald.of_sum_of_squares(largest.fit, float(weights @ gain**2) if df else 0.0, df)
+        if df and not wald.is_classical(largest.fit):
+            test = _robust(small, large, largest)._replace(sum_sq=test.sum_sq)
+        tests.append(test)
+    return tests
+
+
+def _weights(sample: Sample) -> Floats:
+    weights = sample.row_weights()
+    return np.ones(len(sample)) if weights is None else weights
+
+
+def _aligned(fit: Fit, largest: Fit) -> _Model:
+    """Check that a fit has the largest one's rows, response and weights."""
+    model = _Model(fit, fit.rows(_PURPOSE), fit.residuals)
+    ours, theirs = written_rows(fit, _PURPOSE), written_rows(largest, _PURPOSE)
+    both = f"{model.name!r} and {largest.design.formula.text!r}"
+    order: slice | np.ndarray = slice(None)
+    # Labels may differ, as after reset_index(), where the responses show the rows to be the same.
+    if len(ours) == len(theirs) and ours.index.is_unique and theirs.index.is_unique:
+        found = ours.index.get_indexer(theirs.index)
+        if (found >= 0).all() and not np.array_equal(ours.response(), theirs.response()):
+            order = found
+    if len(ours) != len(theirs) or not _same(ours.response()[order], theirs.response()):
+        if len(ours) == len(theirs) and ours.index.equals(theirs.index):
+            raise DataError(
+                f"{both} have different responses, so no F test applies. To weigh a transformed "
+                "response against the plain one, use compare()."
+            )
+        raise DataError(
+            f"{both} were fitted to different rows ({len(ours):,} and {len(theirs):,}). Fit both "
+            "to the same ones: if values are missing, call dropna() on the columns of both first."
+        )
+    if not _same(_weights(ours)[order], _weights(theirs)):
+        raise DataError(f"{both} have different weights. Fit both with the same ones.")
+    if isinstance(order, slice):
+        return model
+    positions = ours.used(np.arange(len(ours.all_index)))[order]
+    return _Model(fit, replace(model.sample, positions=positions), model.residuals[order])
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    return np.array_equal(first, second) or np.allclose(first, second, rtol=1e-13, atol=0)
+
+
+def _absorb_alike(first: _Model, second: _Model) -> bool:
+    ours, theirs = first.sample.absorbed, second.sample.absorbed
+    return len(ours) == len(theirs) and {_cells(first.sample, i) for i in range(len(ours))} == {
+        _cells(second.sample, i) for i in range(len(theirs))
+    }
+
+
+def _cells(sample: Sample, position: int) -> bytes:
+    return pd.factorize(sample.cells(sample.absorbed[position])[0])[0].tobytes()
+
+
+def _is_nested(small: _Model, large: _Model, gain: Floats, weights: Floats) -> bool:
+    if not _absorb_alike(small, large):
+        # What a larger model gains over one within it is orthogonal to its own residuals.
+        ssr = large.fit.solution.ssr
+        slack = 1e-5 * math.sqrt(weights @ gain**2 * ssr / len(gain)) + 1e-9 * ssr
+        return bool(abs((weights * gain) @ large.residuals) <= slack)
+    # If an arbitrary mix of the smaller model's columns lies in the larger one's span, all do.
+    mix = np.random.default_rng(0).standard_normal(small.fit.rank)
+    probe = combined(small.fit.solution, small.sample, mix)
+    outside = unexplained(large.fit.solution, large.sample, probe)
+    return bool(weights @ outside**2 <= _OUTSIDE**2 * (mix @ mix))
+
+
+def _robust(small: _Model, large: _Model, largest: _Model) -> wald.Wald:
+    """Test the directions that `large` adds, by the largest model's covariance."""
+    if not (_absorb_alike(small, largest) and _absorb_alike(large, largest)):
+        raise FormularegError(
+            "A robust F test cannot test absorbed effects, which have no covariance. Absorb the "
+            "same factors in every model, or use the classical covariance."
+        )
+    fit, outer = largest.fit, _span(large, largest)
+    directions = wald.complement(_span(small, largest) @ outer.T) @ outer
+    estimates = fit.effects
+    if not small.fit.solution.has_constant:  # then the response's shift is tested too
+        estimates = estimates + fit.solution.shift[-1] * fit.solution.coordinates[:, 0]
+    return wald.of_directions(fit, directions, directions @ estimates)
+
+
+def _span(model: _Model, largest: _Model) -> Floats:
+    """Return a model's orthonormal basis in the largest one's, one vector to a row."""
+    if model is largest:
+        return np.eye(model.fit.rank)
+    solution, weights = model.fit.solution, _weights(largest.sample)
+    if by_cell.suits(largest.fit, largest.sample) and by_cell.is_well_conditioned(model.fit):
+        ours, our_table = by_cell.factored(model.fit, model.sample)
+        theirs, their_table = by_cell.factored(largest.fit, largest.sample)
+        return np.asarray(our_table.T @ ((ours.T * weights) @ theirs).toarray() @ their_table)
+    result = np.zeros((model.fit.rank, largest.fit.rank))
+    for rows, whitened in whitened_blocks(largest.fit.solution, largest.sample):
+        block = model.sample.block(rows, solution.shift)
+        result += block.times(solution.basis) * weights[rows] @ whitened.T
+    return result
+
+
+def added_columns(small: Fit, large: Fit) -> Ints | None:
+    """Return the columns that `large` adds to those of `small`; None unless that is plainly all."""
+    if not (isinstance(small.source, InMemory) and isinstance(large.source, InMemory)):
+        return None
+    ours, theirs = small.design, large.design
+    # The caller's variables may have changed between the fits, and with them a named contrast.
+    if small.absorption or large.absorption or len(large.solution.null) or ours.constants:
+        return None
+    shared = set(ours.columns.names)
+    added = np.flatnonzero([name not in shared for name in theirs.columns.names])
+    alike = len(shared) + len(added) == len(theirs.columns.names) and all(
+        name in theirs.factors and factor.levels == theirs.factors[name].levels
+        for name, factor in ours.factors.items()
+    )
+    return added if alike and _same_rows(small.source.sample, large.source.sample) else None
+
+
+def _same_rows(ours: Sample, theirs: Sample) -> bool:
+    return (
+        ours.all_index.equals(theirs.all_index)
+        and _identical(ours.positions, theirs.positions)
+        and _identical(ours.row_weights(), theirs.row_weights())
+        and all(_identical(values, theirs.values[key]) for key, values in ours.values.items())
+    )
+
+
+def _identical(first: NDArray[Any] | None, second: NDArray[Any] | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    is_one_buffer = first.__array_interface__ == second.__array_interface__
+    return is_one_buffer or np.array_equal(first, second)

@@ -1,0 +1,1 @@
+"""Predictions, their intervals, and the way back from a transformed response."""

@@ -1,0 +1,141 @@
+"""Predictions, and intervals for the mean or for a new observation."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from formulareg.data.dataset import Dataset
+from formulareg.data.partitions import is_dask
+from formulareg.design.sample import Sample
+from formulareg.errors import DataError, FormularegError, check_choice
+from formulareg.fitting import by_row
+from formulareg.fitting.fit import Fit
+from formulareg.inference import row_means
+from formulareg.inference.hypotheses.linear import t_critical
+from formulareg.inference.prediction.back_transform import Inverse, read_inverse
+from formulareg.inference.prediction.smearing import smearing
+from formulareg.inference.written import written_rows
+from formulareg.linalg.arrays import Floats
+
+_INTERVAL = pd.Index(["fit", "se", "lower", "upper"])
+
+
+def predict(
+    fit: Fit, new: object, back_transform: str | None, weights: object
+) -> "pd.Series[float]":
+    """Predict new rows, or else the fitted ones."""
+    inverse = None if back_transform is None else read_inverse(fit, back_transform)
+    is_weighted = fit.weights_name is not None or weights is not None
+    if inverse is not None and back_transform == "mean" and is_weighted:
+        return _smeared_at_weights(fit, new, inverse, weights)
+    fitted = by_row.fitted(fit) if new is None else by_row.predicted(fit, new)
+    if inverse is None:
+        return fitted
+    if back_transform == "median":
+        return inverse.median(fitted)
+    return smearing(fit, inverse, np.ones(1)).mean(fitted)
+
+
+def _smeared_at_weights(
+    fit: Fit, new: object, inverse: Inverse, given: object
+) -> "pd.Series[float]":
+    if new is None:
+        sample = written_rows(fit, 'back_transform="mean" with weights')
+        fitted, weights = by_row.fitted(fit), _new_weights(fit, sample, given, fitted_rows=True)
+    else:
+        sample = fit.encode(new)
+        fitted = by_row.predicted_rows(fit, sample)
+        weights = _new_weights(fit, sample, given, fitted_rows=False)
+        if len(weights) == len(sample):
+            weights = sample.spread_out(weights)
+    return smearing(fit, inverse, weights).mean(fitted)
+
+
+def predict_interval(
+    fit: Fit, new: object, kind: str, alpha: float, back_transform: str | None, weights: object
+) -> pd.DataFrame:
+    """Predict new rows, or else the fitted ones, with standard errors and intervals."""
+    check_choice("kind", kind, ("prediction", "confidence"))
+    fit.refuse_if_absorbed("predict_interval()")
+    if is_dask(new):
+        raise FormularegError(
+            "predict_interval() needs its rows in memory. Call .compute() on the Dask frame, or "
+            "pass the method to its map_partitions(), with meta=dict.fromkeys(['fit', 'se', "
+            "'lower', 'upper'], float)."
+        )
+    critical = float(t_critical(alpha, fit.df_tests))
+    inverse = None if back_transform is None else read_inverse(fit, back_transform)
+    sample = fit.rows("predict_interval()") if new is None else fit.encode(new)
+    new_weights = np.ones(1)
+    if kind == "prediction" or back_transform == "mean":
+        new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        noise = fit.scale / new_weights if kind == "prediction" else 0.0
+
+    result = np.empty((4, len(sample)))
+    fitted, se, lower, upper = result
+    _fill_means(fit, sample, result[:2], fitted_rows=new is None)
+    np.sqrt(np.add(se, noise, out=se), out=se)
+    if inverse is None:
+        np.multiply(se, critical, out=upper)
+        np.subtract(fitted, upper, out=lower)
+        upper += fitted
+    elif back_transform == "mean" and kind == "confidence":
+        result = np.array(smearing(fit, inverse, new_weights).interval(fitted, se, critical))
+    else:
+        # A new observation's quantiles pass through the inverse, whichever centre is shown.
+        result = np.array(inverse.interval(fitted, se, critical))
+        if back_transform == "mean":
+            result[0] = smearing(fit, inverse, new_weights).mean(fitted)
+    if new is None:
+        return pd.DataFrame(result.T, sample.index, _INTERVAL.view(), copy=False)
+    result = sample.spread_out(result)
+    return pd.DataFrame(result.T, sample.all_index.view(), _INTERVAL.view(), copy=False)
+
+
+def _fill_means(fit: Fit, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:
+    """Write each row's fitted mean and its variance; NaN if it cannot be estimated."""
+    if fit.covariance.meat is not None:
+        row_means.fill_means(fit, sample, out, robust=True)
+    elif fitted_rows:
+        out[0], unscaled = row_means.of_fitted_rows(fit, sample)
+        np.multiply(unscaled, fit.scale, out=out[1])
+    else:
+        row_means.fill_means(fit, sample, out)
+        out[1] *= fit.scale
+    if len(fit.solution.null) and not fitted_rows:
+        out[:, np.isnan(by_row.predicted_means(fit, sample))] = np.nan
+
+
+def _new_weights(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) -> Floats:
+    """Return the weight of each row that is predicted, or one weight for all."""
+    if given is None and fit.weights_name is None:
+        return np.ones(1)
+    table = sample.source or Dataset.of(sample.variables, sample.all_index)
+    if given is None:
+        if fitted_rows:
+            return np.asarray(sample.row_weights())
+        given = fit.weights_column
+        if given is None or given not in table:
+            column = f"add the column {given!r} to the new data, or " if given else ""
+            raise DataError(
+                "The fit is weighted, so the spread of a new observation depends on its weight: "
+                f"{column}pass weights=. Only prediction intervals and smeared means need it."
+            )
+    if isinstance(given, Real):
+        values = np.array([float(given)])
+    elif fitted_rows and isinstance(given, list | np.ndarray) and len(given) == len(sample):
+        values = _checked(Dataset.of({}, sample.index), given)
+    else:
+        values = sample.used(_checked(table, given))
+    if (values < 0).any():
+        raise DataError("Some weights of the new rows are negative. Correct them.")
+    return values
+
+
+def _checked(table: Dataset, given: object) -> Floats:
+    variable = table.variable(given, "weights")
+    if variable.kind not in ("number", "boolean"):
+        raise DataError(f"The weights ({variable.name}) must be numbers. Try pd.to_numeric.")
+    return variable.numbers

@@ -1,0 +1,1 @@
+"""Least squares on arrays: row blocks, cross-products, the solver and demeaning."""

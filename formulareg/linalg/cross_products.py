@@ -1,0 +1,184 @@
+"""Cross-products of the working columns: all that least squares needs to know of the rows.
+
+`precision` is how many exact slices are cut from each value. At 0 the sums are plain float64, and
+each level adds about six digits.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial, reduce
+from itertools import chain
+
+import numpy as np
+
+from formulareg.linalg import doubled
+from formulareg.linalg.arrays import EPSILON, Floats, Ints, sums_by_code
+from formulareg.linalg.blocks import Block, Layout, WideSubterm, central
+from formulareg.linalg.doubled import Doubled
+
+FULL_PRECISION = 2  # enough to tell which columns are aliased
+GREATEST_PRECISION = 3  # as much as doubled precision can hold
+
+
+@dataclass(frozen=True, eq=False)
+class CrossProducts:
+    """The weighted cross-products of the working columns, shifted by `shift`.
+
+    `error_squares` is the squared length of any error that each column is known to hold.
+    """
+
+    gram: Doubled
+    shift: Floats
+    error_squares: Floats | float = 0.0
+
+    def moved(self, layout: Layout, shift: Floats) -> "CrossProducts":
+        """Return the cross-products that another shift would have given."""
+        change = doubled.two_sum(self.shift[layout.subterm_of], -shift[layout.subterm_of])
+        moving = np.flatnonzero(change.high)
+        if not len(moving):
+            return self
+        factor = Doubled(change.high[moving, None], change.low[moving, None])
+        lower_order = layout.lower_order_of[moving]
+        gram = Doubled(self.gram.high.copy(), self.gram.low.copy())
+        for high, low in (gram, gram.transposed()):
+            gain = doubled.multiply(factor, Doubled(high[lower_order], low[lower_order]))
+            high[moving], low[moving] = doubled.add(Doubled(high[moving], low[moving]), gain)
+        return CrossProducts(gram, shift, self.error_squares)
+
+
+def merge(layout: Layout, parts: Sequence[CrossProducts]) -> CrossProducts:
+    """Combine the cross-products of separate rows, whose shifts may differ."""
+    shift = central(np.column_stack([part.shift for part in parts]))
+    return CrossProducts(
+        reduce(doubled.add, (part.moved(layout, shift).gram for part in parts)), shift
+    )
+
+
+def relative_noise(layout: Layout, precision: int) -> float:
+    """Return the error to expect in a cross-product of two columns of unit length."""
+    plain = EPSILON / 2
+    return max(plain * 2.0 ** (-precision * doubled.exact_bits(layout.block_rows)), EPSILON**2)
+
+
+def cross_products(layout: Layout, blocks: Iterable[Block], precision: int) -> Doubled:
+    """Sum the cross-products over some blocks, which must be exact unless `precision` is 0."""
+    terms = (_terms(block, precision) for block in blocks)
+    if precision:
+        sums = reduce(doubled.add, map(doubled.total, terms))
+    else:  # plain sums can share one running error, which is quicker
+        sums = doubled.two_sum(*doubled.total(chain.from_iterable(terms)))
+    return _assemble(layout, sums, exact=precision > 0)
+
+
+def _terms(block: Block, precision: int) -> Iterator[Floats]:
+    """Yield flat arrays that add up to a block's cross-products; all but the last are exact."""
+    values, low = block.values, block.low
+    if block.weights is not None:
+        root = np.sqrt(block.weights)
+        if low is None:
+            values = values * root
+        else:
+            values, low = doubled.multiply(Doubled(values, low), doubled.exactly(root))
+    if low is None:
+        yield _products(block, values, values)
+        return
+    *slices, rest = doubled.slice_rows(values, precision)
+    for i, piece in enumerate(slices):
+        for other in slices[: i + 1]:
+            yield _products(block, other, piece)
+    rest += low
+    # With h = values - rest, what remains is h·rest + rest·h + rest·rest.
+    yield _products(block, rest, values - 0.5 * rest)
+
+
+def _products(block: Block, left: Floats, right: Floats) -> Floats:
+    """Sum ``left[i] * right[j]`` over the rows, and its mirror image too if the two differ."""
+    layout, width = block.layout, len(block.layout.dense)
+    dense = left[:width] @ right[:width].T
+    if left is not right:
+        dense = dense + dense.T
+    if not layout.wide:
+        return dense.ravel()
+    # Rows known to hold only ones need no multiplying.
+    ones = {0, *(group.row for group in layout.wide if not group.subterm.numeric)}
+    untouched = left is block.values
+
+    def product(i: int, j: int) -> Floats:
+        if left is not right:
+            return np.asarray(left[i] * right[j] + right[i] * left[j])
+        if untouched and (i in ones or j in ones):
+            return np.asarray(left[j if i in ones else i])
+        return np.asarray(left[i] * left[j])
+
+    pieces: list[Floats] = [dense.ravel()]
+    for k, group in enumerate(layout.wide):
+        codes, cells = block.codes[group.subterm.factors], group.coding.cells
+        sum_by_cell = _summer(codes, cells)
+        pieces += [sum_by_cell(product(group.row, j)) for j in range(width)]
+        for other in layout.wide[: k + 1]:
+            values = product(group.row, other.row)
+            if other.subterm.factors == group.subterm.factors:
+                pieces.append(sum_by_cell(values))
+            else:
+                joint = block.codes[other.subterm.factors] * cells + codes
+                pieces.append(_summer(joint, _size(group, other))(values))
+    return np.concatenate(pieces)
+
+
+def _summer(codes: Ints, cells: int) -> Callable[[Floats], Floats]:
+    """Return a function that sums values by cell.
+
+    A long running sum of like values drifts, so rows are dealt into lanes that are summed apart.
+    """
+    lanes = 1 << max(min(len(codes) // (4 * cells), len(codes) // 256).bit_length() - 1, 0)
+    if lanes == 1:
+        return lambda values: sums_by_code(codes, values, cells)
+    bins = _lane_starts(len(codes), lanes, cells) + codes
+    return lambda values: (
+        sums_by_code(bins, values, lanes * cells).reshape(lanes, cells).sum(axis=0)
+    )
+
+
+@lru_cache(maxsize=16)
+def _lane_starts(rows: int, lanes: int, cells: int) -> Ints:
+    return np.arange(rows) % lanes * cells
+
+
+def _size(group: WideSubterm, other: WideSubterm) -> int:
+    same_cells = group.subterm.factors == other.subterm.factors
+    return group.coding.cells * (1 if same_cells else other.coding.cells)
+
+
+def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
+    """Unpack what `_products` packed, turning sums by cell into sums by column."""
+    shape = layout.size, layout.size
+    if not layout.wide and not layout.narrow:  # the block's rows are in working order already
+        return Doubled(sums.high.reshape(shape), sums.low.reshape(shape))
+    gram = Doubled(np.zeros(shape), np.zeros(shape))
+    used = 0
+
+    def take(rows: int, columns: int) -> Doubled:
+        nonlocal used
+        start, used = used, used + rows * columns
+        return Doubled(*(limb[start:used].reshape(rows, columns) for limb in sums))
+
+    def put(rows: Ints, columns: Ints, part: Doubled) -> None:
+        for limb, values in zip(gram, part, strict=True):
+            limb[rows, columns] = limb[columns, rows] = values
+
+    dense = layout.dense
+    put(dense[:, None], dense, take(len(dense), len(dense)))
+    for k, group in enumerate(layout.wide):
+        coding, columns = group.coding, group.subterm.columns
+        by_column = partial(coding.by_column, exact=exact)
+        put(dense[:, None], columns, by_column(take(len(dense), coding.cells)))
+        for other in layout.wide[: k + 1]:
+            table = take(_size(group, other) // coding.cells, coding.cells)
+            if group.subterm.factors == other.subterm.factors:
+                if coding.marked is not None and coding.same_as(other.coding):
+                    put(other.subterm.columns[None], columns, by_column(table))  # diagonal
+                    continue
+                table = Doubled(*(np.diag(limb[0]) for limb in table))
+            part = other.coding.by_column(by_column(table).transposed(), exact=exact).transposed()
+            put(other.subterm.columns[:, None], columns, part)
+    return gram

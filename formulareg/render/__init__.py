@@ -1,0 +1,15 @@
+"""One table model, and the text, HTML, LaTeX and Markdown made from it."""
+
+from formulareg.render.formatting import Number, format_label, format_number, format_pvalue
+from formulareg.render.summary import Displayable, Summary
+from formulareg.render.table import Table
+
+__all__ = [
+    "Displayable",
+    "Number",
+    "Summary",
+    "Table",
+    "format_label",
+    "format_number",
+    "format_pvalue",
+]

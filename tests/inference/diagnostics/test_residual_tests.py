@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import formulareg as fr
+from formulareg.probability.quadratic_form import chance_negative
+
+
+@pytest.mark.parametrize(("above", "below"), [(1, 1), (1, 40), (30, 2), (45, 50)])
+@pytest.mark.parametrize("ratio", [1e-4, 0.3, 1, 50])
+def test_a_quadratic_form_with_two_weights_is_an_f_ratio(above, below, ratio):
+    weights = np.repeat([1 / above, -ratio / below], [above, below])
+    assert_allclose(chance_negative(weights), stats.f.cdf(ratio, above, below), rtol=1e-9)
+
+
+def test_a_perfect_fit_has_nothing_to_test(small):
+    with pytest.warns(fr.FormularegWarning, match="perfect"):
+        assert fr.ols("I(x / 3) ~ x", small).diagnostics().isna().all(axis=None)
+
+
+def test_tests_with_nothing_to_work_on_are_nan(small):
+    table = fr.ols("y ~ a", small).diagnostics()
+    assert list(table.index[table.pvalue.isna()]) == ["reset"]
+    assert_allclose(table.loc["white"], table.loc["breusch_pagan"])
+    assert np.isnan(fr.ols("y ~ x + z + w + g", small).diagnostics().pvalue["white"])
+
+
+def test_limits_on_size():
+    rng = np.random.default_rng(0)
+    data = {"y": rng.normal(size=5001), "a": rng.integers(0, 90, 5001)}
+    with pytest.warns(fr.FormularegWarning, match="White's test is NaN"):
+        table = fr.ols("y ~ C(a)", data).diagnostics()
+    assert list(table.index[table.pvalue.isna()]) == ["white", "shapiro", "reset"]
+    assert table.statistic["shapiro"] > 0.99
