@@ -43,7 +43,7 @@ class Summary:
     Examples
     --------
     >>> import pandas as pd
-    >>> from formulareg.tables import Summary, Table
+    >>> from formulareg.render import Summary, Table
     >>> frame = pd.DataFrame({"mean": [12.5, 0.25], "n": [40, 1200]}, index=["dose", "rate"])
     >>> summary = Summary("Means", facts={"Groups": 2}, tables=[Table(frame)])
     >>> summary
