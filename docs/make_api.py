@@ -9,7 +9,8 @@ import formulareg as fr
 
 PAGE = Path(__file__).with_name("api.md")
 TOPICS = {
-    "Linear models": "ols LinearModel TestResult ols_by GroupedModels",
+    "Every model": "Model TestResult",
+    "Linear models": "ols LinearModel ols_by GroupedModels",
     "Choosing a model": "anova compare select_degree DegreeSelection",
     "Regression to the mean": "regression_to_mean RegressionToMean",
     "Contingency tables": (
@@ -33,7 +34,9 @@ def find(name):
 
 
 def own_classes(cls):
-    return [base for base in cls.__mro__ if base.__module__.startswith("formulareg")]
+    """Return a class and its bases, less what every model has, which is described once."""
+    shared = () if cls is fr.Model or not issubclass(cls, fr.Model) else fr.Model.__mro__
+    return [b for b in cls.__mro__ if b.__module__.startswith("formulareg") and b not in shared]
 
 
 def members(cls):

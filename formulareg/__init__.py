@@ -19,7 +19,9 @@ from formulareg.effect_sizes import chisq_power, odds_ratio, risk_ratio
 from formulareg.errors import DataError, FormulaError, FormularegError, FormularegWarning
 from formulareg.goodness_of_fit import GoodnessOfFitResult, chisq_gof, chisq_gof_sample
 from formulareg.grouped import GroupedModels, ols_by
-from formulareg.model.comparison import DegreeSelection, anova, compare, select_degree
+from formulareg.model.base import Model
+from formulareg.model.comparison import anova, compare
+from formulareg.model.degree import DegreeSelection, select_degree
 from formulareg.model.linear import LinearModel, ols
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
 from formulareg.render import Summary
@@ -36,6 +38,7 @@ __all__ = [
     "GroupedModels",
     "IndependenceResult",
     "LinearModel",
+    "Model",
     "RegressionToMean",
     "StratifiedResult",
     "Summary",

@@ -12,8 +12,7 @@ from formulareg.design.build import Roles, prepare
 from formulareg.errors import FormularegError, check_choice, did_you_mean, warn
 from formulareg.fitting.covariance import read_kind
 from formulareg.fitting.dask_rows import needs_all_rows
-from formulareg.fitting.groups import Groups, group_codes
-from formulareg.inference.by_group import GroupEstimates, estimate_groups
+from formulareg.fitting.groups import GroupEstimates, Groups, estimate_groups, group_codes
 from formulareg.inference.hypotheses import linear
 from formulareg.linalg.arrays import Floats
 from formulareg.model.linear import LinearModel

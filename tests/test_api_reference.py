@@ -24,7 +24,7 @@ def test_everything_public_has_a_docstring_and_unless_a_property_an_example():
     for name, cls in list(things.items()):
         if inspect.isclass(cls):
             things |= {f"{name}.{key}": found for key, found in make_api.members(cls).items()}
-    assert "LinearModel.params" in things
+    assert {"Model.params", "LinearModel.rsquared"} <= things.keys()
     assert [name for name, thing in things.items() if not thing.__doc__] == []
     runnable = {name: thing for name, thing in things.items() if not make_api.is_property(thing)}
     assert [name for name, thing in runnable.items() if ">>>" not in thing.__doc__] == []

@@ -1,7 +1,7 @@
 """Build a design from the rows that are to be fitted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,17 +22,21 @@ from formulareg.linalg.arrays import Ints
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """The columns that have a part beside the formula, as the user gave them."""
+    """The columns that have a part beside the formula, as the user gave them.
+
+    `extras` holds any further ones, such as an offset, by the name of their option.
+    """
 
     weights: Any = None
     groups: Any = None
     absorb: Any = None
     by: Any = None
+    extras: dict[str, Any] = field(default_factory=dict)
 
     def column_names(self) -> list[str]:
         """Return those that were given by name."""
         names: list[str] = []
-        for given in (self.weights, self.groups, self.absorb, self.by):
+        for given in (self.weights, self.groups, self.absorb, self.by, *self.extras.values()):
             several = given[:MOST_LISTED] if isinstance(given, list | tuple) else [given]
             names += [one for one in several if isinstance(one, str)]
         return names
@@ -56,6 +60,7 @@ class Reading:
         self.weights = table.weights(roles.weights)
         self.groups = table.variables(roles.groups, "groups")
         self.absorbed = table.variables(roles.absorb, "absorb")
+        self.extras = {key: table.variable(given, key) for key, given in roles.extras.items()}
         self.bindings = [Binding(e, names) for e in (formula.response, *formula.factors.values())]
         self._check_covered()
         self.rows: Evaluated = evaluate_rows(
@@ -65,7 +70,7 @@ class Reading:
             weights=self.weights,
             with_options=with_options,
             partition=partition,
-            extras=(*self.groups, *table.variables(roles.by, "by")),
+            extras=(*self.groups, *table.variables(roles.by, "by"), *self.extras.values()),
             absorbed=self.absorbed,
             exclude=exclude,
         )
@@ -101,8 +106,8 @@ class Reading:
             for key, factor in {RESPONSE: design.response, **design.factors}.items()
         }
         positions = None if rows.keep is None else np.flatnonzero(rows.keep)
-        extras = self.weights, self.groups, self.absorbed, self.exclude
-        return Sample(design, table.index, positions, values, self.names.variables, *extras, table)
+        roles = self.weights, self.groups, self.absorbed, self.extras, self.exclude
+        return Sample(design, table.index, positions, values, self.names.variables, *roles, table)
 
 
 def make_design(
@@ -189,7 +194,8 @@ def prepare_subset(
     sample: Sample, exclude: Ints, whole: Design | None = None
 ) -> tuple[Sample, RowCounts]:
     """Prepare a sample's rows anew, without those at some positions among all of them."""
-    roles = Roles(sample.weights, list(sample.groups) or None, list(sample.absorbed) or None)
+    groups, absorbed = list(sample.groups) or None, list(sample.absorbed) or None
+    roles = Roles(sample.weights, groups, absorbed, extras=sample.extras)
     names = sample.design.names_in(Dataset.of(sample.variables, sample.all_index))
     reading = Reading(names, roles, exclude=np.union1d(exclude, sample.excluded))
     return from_reading(reading, whole=whole)

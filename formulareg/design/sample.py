@@ -19,7 +19,6 @@ from formulareg.linalg.arrays import Codes, Floats, Ints, compacted
 from formulareg.linalg.blocks import Block, RawRows
 
 Array = TypeVar("Array", bound=NDArray[Any])
-_FEW_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +74,8 @@ class Sample:
         Each factor's encoded values, and the response's where there is one.
     variables
         The data columns that the formula reads.
+    extras
+        Any further columns that options gave, by the option's name.
     excluded
         The positions of rows that the user asked to leave out.
     source
@@ -89,6 +90,7 @@ class Sample:
     weights: Variable | None = None
     groups: tuple[Variable, ...] = ()
     absorbed: tuple[Variable, ...] = ()
+    extras: dict[str, Variable] = field(default_factory=dict)
     excluded: Ints = field(default_factory=lambda: NOWHERE)
     source: Dataset | None = field(default=None, repr=False)
 
@@ -207,21 +209,20 @@ class Sample:
         for rows in self.slices(most):
             yield rows, self.block(rows, shift, exact=exact)
 
-    def blocks_to_sum(self, shift: Floats, *, exact: bool, most: int | None) -> Iterator[Block]:
-        """Yield blocks that may also hold rows of zeros, which no sum notices.
+    def totals(self, shift: Floats, values: Floats, groups: Ints | None = None) -> Floats:
+        """Sum each working column times `values`, with a column of totals for each group's code."""
+        size = self.design.columns.layout.size
+        groups = np.zeros(len(self), dtype=np.intp) if groups is None else groups
+        totals, every = np.zeros((size, groups.max() + 1)), np.ones(size, dtype=bool)
+        for rows, block in self.blocks(shift):
+            block.add_by_cluster(totals, groups[rows], values[rows], every)
+        return totals
 
-        Where few rows are unused, blanking them is quicker than picking out the others.
-        """
-        layout, count = self.design.columns.layout, len(self.all_index)
-        if not _FEW_ROWS < 0.8 * count <= len(self) < count:
-            yield from (block for _, block in self.blocks(shift, exact=exact, most=most))
-            return
-        unused = np.ones(count, dtype=bool)
-        unused[self.positions] = False
-        everything = replace(self, positions=None)
-        for rows in everything.slices(most):
-            blank = unused[rows].nonzero()[0]
-            yield Block(layout, everything.raw(rows), shift, exact=exact, blank=blank)
+    def column_means(self, groups: Ints) -> Floats:
+        """Return the mean row of the design matrix, in patsy's order, for each group's code."""
+        columns = self.design.columns
+        totals = self.totals(np.zeros(len(columns.subterms)), np.ones(len(self)), groups)
+        return np.asarray(totals[columns.working].T / np.bincount(groups)[:, None])
 
     def matrix(self) -> Floats:
         """Return the whole design matrix, in patsy's order."""

@@ -1,32 +1,42 @@
-"""Fit with factors that are swept out of the columns, not coded as columns of their own."""
+"""Absorb factors: demean the columns within their levels, rather than code them as dummies.
 
-from dataclasses import replace
+By the Frisch-Waugh-Lovell theorem, the other coefficients and the residuals are the same.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulareg.data.variable import ranks
-from formulareg.design.columns import RESPONSE, Columns
-from formulareg.design.rows import RowCounts
-from formulareg.design.sample import Sample
+from formulareg.design.columns import Columns
+from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, listing
-from formulareg.fitting.fit import Absorption, Fit
-from formulareg.fitting.passes import least_squares, rough_means
+from formulareg.fitting.passes import rough_means, solve_rows
 from formulareg.fitting.source import InMemory
-from formulareg.linalg.arrays import Floats, Mask
-from formulareg.linalg.blocks import Subterm
-from formulareg.linalg.demean import ERROR_OF_ONE, ERROR_OF_SEVERAL, sweep
+from formulareg.fitting.working import plain_columns, with_plain_columns
+from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.demean import (
+    ERROR_OF_ONE,
+    ERROR_OF_SEVERAL,
+    cancelling_effects,
+    connected_sets,
+    sweep,
+)
+from formulareg.linalg.solver import Solution
 
-MOST_SWEPT_VALUES = 500_000_000
+MOST_DEMEANED_VALUES = 500_000_000
 
 
-def fit_absorbed(sample: Sample, row_counts: RowCounts) -> Fit:
-    """Sweep the absorbed factors out of every column, and fit what is left."""
+def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
+    """Demean every column within the absorbed factors, and solve for what is left."""
     layout = sample.design.columns.layout
-    if len(sample) * layout.size > MOST_SWEPT_VALUES:
+    if len(sample) * layout.size > MOST_DEMEANED_VALUES:
         raise DataError(
-            f"With absorb=, rows times columns may be at most {MOST_SWEPT_VALUES:,}; here they are "
-            f"{len(sample):,} and {layout.size - 1:,}. Absorb the formula's large factors too."
+            f"With absorb=, rows times columns may be at most {MOST_DEMEANED_VALUES:,}; here they "
+            f"are {len(sample):,} and {layout.size - 1:,}. Absorb the formula's large factors too."
         )
     # A constant is absorbed with the rest, so a column can lose its mean at no cost.
     shift = rough_means(sample) * [subterm.coding is None for subterm in layout.subterms]
@@ -39,25 +49,21 @@ def fit_absorbed(sample: Sample, row_counts: RowCounts) -> Fit:
     codes, levels = zip(*map(sample.cells, sample.absorbed), strict=True)
     taken = sweep(values, [c.astype(np.intp) for c in codes], weights, squares)
 
-    swept = _swept_sample(sample, values)
-    source, offsets = InMemory(swept), shift[layout.subterm_of]
+    values, columns = sample.spread_out(values), _without_intercept(sample.design)
+    source, offsets = (
+        InMemory(with_plain_columns(sample, columns, values)),
+        shift[layout.subterm_of],
+    )
     error_squares = (ERROR_OF_ONE if len(codes) == 1 else ERROR_OF_SEVERAL) ** 2 * np.append(
         0, squares
     )
-    solution = least_squares(
-        source, swept.design.columns.layout, len(sample), error_squares=error_squares
-    )
+    solution = solve_rows(source, columns.layout, len(sample), error_squares=error_squares)
     combinations = np.vstack([solution.residual.high, solution.null])
     effects = [combinations[:, 1:] @ by_level for by_level in taken]
     effects[0] += combinations @ offsets[:, None]
     df = sum(map(len, levels)) - len(levels) + 1
     names = tuple(factor.name for factor in sample.absorbed)
-    absorption = Absorption(
-        sample, names, levels, tuple(effects), df, row_counts.singletons, centered_tss
-    )
-    return Fit(
-        swept.design, source, solution, row_counts, sample.weights_name, absorption=absorption
-    )
+    return solution, Absorption(names, levels, tuple(effects), df, centered_tss, values)
 
 
 def _sums_of_squares(values: Floats, weights: Floats | None) -> tuple[Floats, float]:
@@ -71,79 +77,122 @@ def _sums_of_squares(values: Floats, weights: Floats | None) -> tuple[Floats, fl
     return squares, max(float(squares[-1] - total**2 / size), 0.0)
 
 
-def _swept_sample(sample: Sample, values: Floats) -> Sample:
-    """Return the sample as a design of plain numeric columns, with no intercept."""
-    columns = sample.design.columns
-    skip, keys = int(columns.intercept), [""] * len(values)
-    for name, position in zip(columns.names[skip:], columns.working[skip:], strict=True):
-        keys[position - 1] = name
-    keys[-1] = RESPONSE
-    plain = Columns(
-        names=columns.names[skip:],
-        terms=tuple(term._replace(columns=term.columns - skip) for term in columns.terms[skip:]),
-        working=columns.working[skip:],
-        subterms=tuple(Subterm(np.array([j]), numeric=j > 0) for j in range(len(keys) + 1)),
-        products=((), *(((key, 0),) for key in keys)),
-        crossings=(),
-    )
-    by_key = dict(zip(keys, sample.spread_out(values)[:, None], strict=True))
-    return replace(sample, design=replace(sample.design, columns=plain), values=by_key)
+def _without_intercept(design: Design) -> Columns:
+    columns = design.columns
+    skip = int(columns.intercept)
+    terms = tuple(term._replace(columns=term.columns - skip) for term in columns.terms[skip:])
+    return plain_columns(columns.names[skip:], terms, columns.working[skip:])
 
 
-def effects_by_level(absorption: Absorption) -> "dict[str, pd.Series[float]]":
-    """Return the effects. After the first factor, each connected set's first level has 0."""
-    effects = [effect[0].copy() for effect in absorption.effects]
-    orders = [np.argsort(ranks(levels)) for levels in absorption.levels]
-    for j in range(1, len(effects)):
-        first_sets, sets = absorption.connected[0, j]
-        baselines = effects[j][orders[j][np.unique(sets[orders[j]], return_index=True)[1]]]
-        effects[0] += baselines[first_sets]
-        effects[j] -= baselines[sets]
-    parts = zip(absorption.names, absorption.levels, effects, orders, strict=True)
-    return {
-        name: pd.Series(effect, levels.rename(name)).iloc[order]
-        for name, levels, effect, order in parts
-    }
+@dataclass(frozen=True, eq=False)
+class Absorption:
+    """The absorbed factors of a fit. Its methods take the `fitted` rows.
 
+    Attributes
+    ----------
+    names, levels
+        Each absorbed factor's name, and the levels that the rows used have.
+    effects
+        For each factor, a row with the effect of each level; then a row for each of the solution's
+        null combinations, with what demeaning took from it.
+    df
+        The degrees of freedom that the effects take.
+    centered_tss
+        The response's sum of squares about its mean, before demeaning.
+    demeaned
+        The working columns after the constant, one to a row, over all the rows that were given.
+    """
 
-def absorbed_means(fit: Fit, sample: Sample) -> tuple[Floats, Mask]:
-    """Return the fitted mean of new rows, effects included, and whether each can be estimated."""
-    absorption, solution = fit.absorption, fit.solution
-    assert absorption
-    assert sample.source
-    # The first combination gives the prediction. The rest must vanish, as they do in the fit.
-    combinations = np.vstack([solution.residual.high, solution.null])
-    values, sizes = np.empty((2, len(combinations), len(sample)))
-    for rows, block in sample.blocks(np.zeros(len(sample.design.columns.subterms))):
-        values[:, rows] = -block.times(combinations)
-        sizes[:, rows] = np.abs(combinations) @ np.abs(block.columns()) if len(solution.null) else 0
+    names: tuple[str, ...]
+    levels: tuple[pd.Index, ...]
+    effects: tuple[Floats, ...]
+    df: int
+    centered_tss: float
+    demeaned: Floats
+    _found: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
-    estimable, complete = np.ones((2, len(sample)), dtype=bool)
-    found = []
-    parts = zip(absorption.sample.absorbed, absorption.levels, absorption.effects, strict=True)
-    for fitted, levels, effects in parts:
-        if fitted.name not in sample.source:
-            raise DataError(
-                f"The new data need a column {fitted.name!r} for the absorbed factor. If that was "
-                "given as an array or a computed Series, make it a column before fitting."
+    def columns(self, design: Design) -> Columns:
+        """Return the design's columns that keep a coefficient."""
+        return _without_intercept(design)
+
+    def demeaned_rows(self, fitted: Sample) -> Sample:
+        """Return the rows with their columns and their response demeaned."""
+        return with_plain_columns(fitted, self.columns(fitted.design), self.demeaned)
+
+    def _connected(self, fitted: Sample) -> dict[tuple[int, int], tuple[Ints, Ints]]:
+        """For each pair of factors, return the connected set of each level of both."""
+        if "connected" not in self._found:
+            codes = [fitted.cells(factor)[0] for factor in fitted.absorbed]
+            pairs = itertools.combinations(range(len(codes)), 2)
+            self._found["connected"] = {
+                (i, j): connected_sets(codes[i], codes[j]) for i, j in pairs
+            }
+        return dict(self._found["connected"])
+
+    def _cancelling(self, fitted: Sample) -> list[Floats]:
+        """Return random effects for each factor that add up to 0 in every estimable row."""
+        if "cancelling" not in self._found:
+            codes = [fitted.cells(factor)[0].astype(np.intp) for factor in fitted.absorbed]
+            self._found["cancelling"] = cancelling_effects(codes)
+        return list(self._found["cancelling"])
+
+    def effects_by_level(self, fitted: Sample) -> "dict[str, pd.Series[float]]":
+        """Return the effects. After the first factor, each connected set's first level has 0."""
+        effects = [effect[0].copy() for effect in self.effects]
+        orders = [np.argsort(ranks(levels)) for levels in self.levels]
+        for j in range(1, len(effects)):
+            first_sets, sets = self._connected(fitted)[0, j]
+            baselines = effects[j][orders[j][np.unique(sets[orders[j]], return_index=True)[1]]]
+            effects[0] += baselines[first_sets]
+            effects[j] -= baselines[sets]
+        parts = zip(self.names, self.levels, effects, orders, strict=True)
+        return {
+            name: pd.Series(effect, levels.rename(name)).iloc[order]
+            for name, levels, effect, order in parts
+        }
+
+    def predictions(
+        self, solution: Solution, fitted: Sample, sample: Sample
+    ) -> tuple[Floats, Mask]:
+        """Return X b for new rows, with their levels' effects, and which are estimable."""
+        assert sample.source
+        # The first combination gives the prediction. The rest must vanish, as they do in the fit.
+        combinations = np.vstack([solution.residual.high, solution.null])
+        values, sizes = np.empty((2, len(combinations), len(sample)))
+        for rows, block in sample.blocks(np.zeros(len(sample.design.columns.subterms))):
+            values[:, rows] = -block.times(combinations)
+            sizes[:, rows] = (
+                np.abs(combinations) @ np.abs(block.columns()) if len(solution.null) else 0
             )
-        codes, labels = sample.source[fitted.name].cells
-        codes = sample.used(codes)
-        unseen = np.append(fitted.cells[1].get_indexer(labels) < 0, False)[codes]
-        if unseen.any():
-            raise DataError(
-                f"{fitted.name} has no level {listing(labels[np.unique(codes[unseen])])} in the "
-                "fitted data, so it has no effect to predict with. Leave those rows out."
+
+        estimable, complete = np.ones((2, len(sample)), dtype=bool)
+        found = []
+        parts = zip(fitted.absorbed, self.levels, self.effects, strict=True)
+        for factor, levels, effects in parts:
+            if factor.name not in sample.source:
+                raise DataError(
+                    f"The new data need a column {factor.name!r} for the absorbed factor. If that "
+                    "was given as an array or a computed Series, make it a column before fitting."
+                )
+            codes, labels = sample.source[factor.name].cells
+            codes = sample.used(codes)
+            unseen = np.append(factor.cells[1].get_indexer(labels) < 0, False)[codes]
+            if unseen.any():
+                raise DataError(
+                    f"{factor.name} has no level {listing(labels[np.unique(codes[unseen])])} in "
+                    "the fitted data, so it has no effect to predict with. Leave those rows out."
+                )
+            found.append(np.append(levels.get_indexer(labels), -1)[codes])
+            complete &= codes >= 0
+            estimable &= found[-1] >= 0
+            values += effects[:, found[-1]]
+            sizes += effects.std(axis=1, keepdims=True)
+        for (i, j), (first_sets, second_sets) in self._connected(fitted).items():
+            estimable &= first_sets[found[i]] == second_sets[found[j]]
+        if len(found) > 2:  # three can be tied though no two are, as age, period and cohort
+            total = sum(
+                effects[at] for effects, at in zip(self._cancelling(fitted), found, strict=True)
             )
-        found.append(np.append(levels.get_indexer(labels), -1)[codes])
-        complete &= codes >= 0
-        estimable &= found[-1] >= 0
-        values += effects[:, found[-1]]
-        sizes += effects.std(axis=1, keepdims=True)
-    for (i, j), (first_sets, second_sets) in absorption.connected.items():
-        estimable &= first_sets[found[i]] == second_sets[found[j]]
-    if len(found) > 2:  # three can be tied though no two are, as age, period and cohort
-        total = sum(effects[at] for effects, at in zip(absorption.cancelling, found, strict=True))
-        estimable &= np.abs(total) < 1e-5
-    estimable &= (np.abs(values[1:]) <= 1e-7 * sizes[1:]).all(axis=0)
-    return np.where(complete, values[0], np.nan), estimable | ~complete
+            estimable &= np.abs(total) < 1e-5
+        estimable &= (np.abs(values[1:]) <= 1e-7 * sizes[1:]).all(axis=0)
+        return np.where(complete, values[0], np.nan), estimable | ~complete

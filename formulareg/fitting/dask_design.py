@@ -1,6 +1,6 @@
-"""Learn a design from a Dask frame, and fit it.
+"""Learn a design from a Dask frame.
 
-A survey pass brings back what the transforms need to learn, and a few *exemplar* rows that show
+A first pass brings back what the transforms need to learn, and a few example rows that show
 every level and the earliest dates. The design is built from those as from any small frame. Where
 there is nothing to learn, the same pass brings the cross-products, and so is the only one.
 """
@@ -21,8 +21,8 @@ from formulareg.design.rows import RowCounts
 from formulareg.errors import DataError
 from formulareg.fitting import dask_rows
 from formulareg.fitting.dask_rows import Partitions, varies_by_partition
-from formulareg.fitting.fit import Fit
-from formulareg.fitting.passes import least_squares, sample_cross_products
+from formulareg.fitting.passes import sample_cross_products
+from formulareg.fitting.source import FitData
 from formulareg.formula import polynomials
 from formulareg.formula.evaluation import Binding
 from formulareg.formula.expression import ORDERED
@@ -38,13 +38,13 @@ from formulareg.linalg.blocks import Layout
 @dataclass(frozen=True, eq=False)
 class _Findings:
     row_counts: RowCounts
-    exemplars: pd.DataFrame
+    examples: pd.DataFrame
     partial_states: dict[tuple[str, str], Any] = field(default_factory=dict)
     sums: tuple[Layout, cross_products.CrossProducts] | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class _Survey:
+class _FirstPass:
     formula: Formula
     constants: dict[str, Any]
     columns: tuple[str, ...]
@@ -62,8 +62,8 @@ class _Survey:
         rows = reading.rows
         if rows.partial_states and (fixed := _unmergeable(rows.partial_states)):
             raise varies_by_partition(self.formula, self.formula.expression(fixed))
-        exemplars, has_levels = _exemplars(reading)
-        found = _Findings(rows.row_counts, partition.iloc[exemplars].copy(), rows.partial_states)
+        examples, has_levels = _examples(reading)
+        found = _Findings(rows.row_counts, partition.iloc[examples].copy(), rows.partial_states)
         if has_levels or rows.partial_states or not rows.row_counts.used:
             return found
         sample, _ = from_reading(reading)
@@ -74,22 +74,22 @@ class _Survey:
         from dask.dataframe.dispatch import concat  # unlike pandas's, it unites categories
 
         row_counts = reduce(operator.add, (part.row_counts for part in parts))
-        exemplars = concat([part.exemplars for part in parts], ignore_order=True)
+        examples = concat([part.examples for part in parts], ignore_order=True)
         parts = [part for part in parts if part.row_counts.used]
         if not parts:
-            return _Findings(row_counts, exemplars)
-        exemplars = exemplars.iloc[_exemplars(self.read(exemplars))[0]]
+            return _Findings(row_counts, examples)
+        examples = examples.iloc[_examples(self.read(examples))[0]]
         partial_states = {
             key: polynomials.merged([part.partial_states[key] for part in parts])
             for key in parts[0].partial_states
         }
         sums = [part.sums for part in parts if part.sums]
         if len(sums) < len(parts) or len({layout.size for layout, _ in sums}) > 1:
-            return _Findings(row_counts, exemplars, partial_states)
+            return _Findings(row_counts, examples, partial_states)
         layout = sums[0][0]
         return _Findings(
             row_counts,
-            exemplars,
+            examples,
             partial_states,
             (layout, cross_products.merge(layout, [m for _, m in sums])),
         )
@@ -103,8 +103,8 @@ def _unmergeable(partial_states: dict[tuple[str, str], Any]) -> str | None:
     return None
 
 
-def _exemplars(reading: Reading) -> tuple[np.ndarray, bool]:
-    """Return the positions of the exemplar rows, and whether any factor has levels or an origin."""
+def _examples(reading: Reading) -> tuple[np.ndarray, bool]:
+    """Return the positions of the example rows, and whether any factor has levels or an origin."""
     rows = reading.rows
     if not rows.row_counts.used:
         return np.empty(0, dtype=np.intp), False
@@ -131,8 +131,10 @@ def _exemplars(reading: Reading) -> tuple[np.ndarray, bool]:
     return np.unique(np.concatenate(chosen)), has_levels
 
 
-def fit_partitions(text: str, frame: Any, roles: Roles, missing: str, progress: bool | None) -> Fit:
-    """Fit a Dask frame, with the classical covariance."""
+def read_partitions(
+    text: str, frame: Any, roles: Roles, missing: str, progress: bool | None
+) -> FitData:
+    """Learn the design of a Dask frame, and count its rows."""
     if roles.absorb is not None:
         raise dask_rows.needs_all_rows("absorb=")
     if frame.ndim != 2:
@@ -143,20 +145,27 @@ def fit_partitions(text: str, frame: Any, roles: Roles, missing: str, progress: 
     if len(weights) > 1:
         raise DataError(f"weights= must be one column; got {len(weights)}.")
     weights_name = None if not weights else weights[0] if weights[0] in table else GIVEN_WEIGHTS
-    roles = Roles(weights[0] if weights else None, groups or None)
-    survey = _plan(Namespace(read_formula(text, table.names, roles.column_names()), table), roles)
-    needed = dask_rows.only(frame, [*survey.columns, *roles.column_names()])
+    extras = {}
+    for option, given in roles.extras.items():
+        frame, (extras[option], *others) = dask_rows.as_columns(frame, given, option)
+        if others:
+            raise DataError(f"{option}= must be one column; got {len(others) + 1}.")
+    roles = Roles(weights[0] if weights else None, groups or None, extras=extras)
+    first_pass = _plan(
+        Namespace(read_formula(text, table.names, roles.column_names()), table), roles
+    )
+    needed = dask_rows.only(frame, [*first_pass.columns, *roles.column_names()])
     used: int | None = None
     learners: list[Binding] = []
     while True:
-        sent = replace(survey, constants=portable(survey.constants))
+        sent = replace(first_pass, constants=portable(first_pass.constants))
         found = reduce_partitions(needed, sent.examine, sent.merge, progress=progress)
         found.row_counts.check(missing)
         if used not in (None, found.row_counts.used):  # what was learnt has left rows out
-            raise varies_by_partition(survey.formula, learners[0].expression)
+            raise varies_by_partition(first_pass.formula, learners[0].expression)
         for (name, call), state in found.partial_states.items():
-            survey.learned.setdefault(name, {})[call] = state
-        reading = survey.read(found.exemplars, with_options=True)
+            first_pass.learned.setdefault(name, {})[call] = state
+        reading = first_pass.read(found.examples, with_options=True)
         used = found.row_counts.used
         learners = [
             b
@@ -175,11 +184,10 @@ def fit_partitions(text: str, frame: Any, roles: Roles, missing: str, progress: 
     design = sample.design
     source = Partitions(frame, design.portable(), roles, progress)
     plain = found.sums[1] if found.sums else None
-    solution = least_squares(source, design.columns.layout, found.row_counts.used, plain)
-    return Fit(design, source, solution, found.row_counts, weights_name)
+    return FitData(design, source, found.row_counts, weights_name, plain)
 
 
-def _plan(names: Namespace, roles: Roles) -> _Survey:
+def _plan(names: Namespace, roles: Roles) -> _FirstPass:
     """Look up every name, and refuse what is known to need other rows, before reading any."""
     formula = names.formula
     check_idle_terms(names)
@@ -190,4 +198,4 @@ def _plan(names: Namespace, roles: Roles) -> _Survey:
             raise varies_by_partition(formula, expression)
         if expression.options and Binding(expression.options, names, in_options=True).inputs:
             raise varies_by_partition(formula, expression)
-    return _Survey(formula, names.constants, tuple(names.variables), roles, {})
+    return _FirstPass(formula, names.constants, tuple(names.variables), roles, {})

@@ -73,22 +73,6 @@ class Partitions:
         return replace(self, frame=frame, later_groups=tuple(names))
 
 
-@dataclass(frozen=True)
-class Detached:
-    """The source of a stored model that was fitted on Dask."""
-
-    def reduce(self, summarise: object, merge: object) -> NoReturn:
-        """Refuse, since there are no rows."""
-        self.whole("A new covariance, an adjusted mean or a smeared mean")
-
-    def whole(self, purpose: str) -> NoReturn:
-        """Refuse, since there are no rows."""
-        raise FormularegError(
-            f"{purpose} needs the fitted rows, which a stored model does not keep for Dask data. "
-            "Fit it again."
-        )
-
-
 def needs_all_rows(purpose: str) -> FormularegError:
     """Make the error for what cannot be done one partition at a time."""
     return FormularegError(
@@ -156,7 +140,7 @@ def varies_by_partition(formula: Formula, expression: Expression) -> FormulaErro
 
 
 def check_by_row(sample: Sample) -> None:
-    """Refuse a sample whose values would be different in other company."""
+    """Refuse an expression whose value in a row depends on the other rows of its partition."""
     if expression := depends_on_other_rows(sample, [RESPONSE, *sample.design.factors]):
         raise varies_by_partition(sample.design.formula, expression)
 

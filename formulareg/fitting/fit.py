@@ -1,18 +1,14 @@
-"""The frozen record of a fit, from which all inference is drawn.
+"""The frozen record of a fit, and the few things that each estimator supplies to it.
 
-Most of it is said in *whitened* coordinates: those of an orthonormal basis for the design's
-columns. There the estimates have covariance ``scale`` times the identity, or else the robust
-covariance's ``meat``, and nothing is ill-conditioned.
+All inference, and every report and plot, is drawn from this record: from its `estimates`, from its
+`working` regression, and from the methods that an estimator overrides.
 """
 
-import itertools
 import math
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
-import pandas as pd
+from typing import Self, TypeVar
 
 from formulareg.data.dataset import GIVEN_WEIGHTS
 from formulareg.design.columns import Columns
@@ -20,115 +16,125 @@ from formulareg.design.new_rows import depends_on_other_rows, encode_rows
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError
-from formulareg.fitting.passes import sample_residuals
-from formulareg.fitting.source import Source
-from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.linalg.demean import cancelling_effects, connected_sets
-from formulareg.linalg.solver import Solution, lower_order_rows
+from formulareg.fitting.absorb import Absorption
+from formulareg.fitting.estimates import CLASSICAL, Covariance, Estimates
+from formulareg.fitting.source import Detached, FitData, InMemory, Source, Transformed
+from formulareg.fitting.working import WorkingRegression
+from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.solver import Solution
 
-VANISHING = 1e-14  # a robust variance this far below the classical one is 0 but for rounding
-ESTIMABLE = 1e-8  # the cosine with a null direction that counts as zero
+AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
-    """A covariance of the whitened estimates.
+class Fit(ABC):
+    """A fitted model of any kind.
 
     Attributes
     ----------
-    kind, description
-        The ``cov_type``, and the same in words.
-    meat
-        The matrix; None for the classical covariance.
-    clusters
-        The number of clusters in each dimension.
-    undefined
-        Whitened directions, one to a row, in which the covariance cannot be estimated.
-    notes
-        What a reader should know about it.
-    maxlags
-        The lag that the user chose, if any.
+    design, source
+        The design and the rows as the user wrote them, whatever is absorbed or reweighted.
+    solution
+        The solver's record of the working regression. Nothing above ``fitting/`` reads it, but to
+        store it.
     """
-
-    kind: str = "nonrobust"
-    description: str = "classical"
-    meat: Floats | None = None
-    clusters: tuple[int, ...] = ()
-    undefined: Floats | None = None
-    notes: tuple[str, ...] = ()
-    maxlags: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Absorption:
-    """What was swept out of a fit whose own design and rows are those left after the sweep.
-
-    Attributes
-    ----------
-    sample
-        The rows and the design before the sweep.
-    names, levels
-        Each absorbed factor's name, and the levels that the rows used have.
-    effects
-        For each factor, a row with the effect of each level; then a row for each of the solution's
-        null combinations, with what the sweep took from it.
-    df
-        The degrees of freedom that the effects take.
-    singletons
-        The rows left out for being alone in a level.
-    centered_tss
-        The response's sum of squares about its mean, before the sweep.
-    """
-
-    sample: Sample
-    names: tuple[str, ...]
-    levels: tuple[pd.Index, ...]
-    effects: tuple[Floats, ...]
-    df: int
-    singletons: int
-    centered_tss: float
-
-    @cached_property
-    def connected(self) -> dict[tuple[int, int], tuple[Ints, Ints]]:
-        """For each pair of factors, the connected set of each level of the one and of the other."""
-        codes = [self.sample.cells(factor)[0] for factor in self.sample.absorbed]
-        pairs = itertools.combinations(range(len(codes)), 2)
-        return {(i, j): connected_sets(codes[i], codes[j]) for i, j in pairs}
-
-    @cached_property
-    def cancelling(self) -> list[Floats]:
-        """Random effects for each factor that add up to 0 in every row that can be estimated."""
-        codes = [self.sample.cells(factor)[0].astype(np.intp) for factor in self.sample.absorbed]
-        return cancelling_effects(codes)
-
-
-class Combinations(NamedTuple):
-    """Linear combinations of the coefficients, in which an aliased one counts as 0.
-
-    A combination is `estimable` if its value would be the same whichever columns were aliased.
-    """
-
-    estimate: Floats
-    whitened: Floats
-    estimable: Mask
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A fitted linear model. Arrays by coefficient are in patsy's order."""
 
     design: Design
     source: Source
     solution: Solution
     row_counts: RowCounts
     weights_name: str | None = None
-    covariance: Covariance = Covariance()
+    covariance: Covariance = CLASSICAL
     absorption: Absorption | None = None
 
+    # What an estimator must supply
+
     @property
+    @abstractmethod
+    def title(self) -> str:
+        """The estimator's name, as the heading of a summary."""
+
+    @property
+    @abstractmethod
+    def log_likelihood(self) -> float:
+        """The log-likelihood at the estimates; NaN if there is none."""
+
+    @abstractmethod
+    def statistics(self) -> dict[str, float]:
+        """Return the estimator's own measures of fit, by their public names."""
+
+    @abstractmethod
+    def refit(self, data: FitData) -> "Fit":
+        """Fit other rows, or another design, in the same way, with the classical covariance."""
+
+    # What an estimator overrides where it differs from least squares
+
+    def working_rows(self, sample: Sample) -> Sample:
+        """Give fitted rows the columns, response and weights of the working regression."""
+        return self.absorption.demeaned_rows(sample) if self.absorption else sample
+
+    def residuals_of(self, sample: Sample) -> Floats:
+        """Return the response less its fitted mean, in some of the fitted rows."""
+        return self.working.residuals_of(self.working_rows(sample))
+
+    @property
+    def residuals(self) -> Floats:
+        """`residuals_of` all the fitted rows, which must be in memory."""
+        return self.working.residuals
+
+    def means(self, sample: Sample) -> tuple[Floats, Mask]:
+        """Return the fitted mean of new rows, and whether each can be estimated."""
+        if self.absorption:
+            return self.absorption.predictions(self.solution, self.rows("predict()"), sample)
+        return self.working.predictions(sample, self.estimates)
+
+    def fill_means(self, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:
+        """Write each row's fitted mean and, below it, its variance, which its gradient gives."""
+        if self.covariance.meat is not None:
+            self.working.fill_predictions(sample, out, self.estimates)
+            return
+        if fitted_rows:
+            out[:] = self.working.fitted_predictions
+        else:
+            self.working.fill_predictions(sample, out, None)
+        out[1] *= self.dispersion
+
+    @property
+    def known_dispersion(self) -> float | None:
+        """The dispersion, if the model fixes it. Tests are then normal."""
+        return None
+
+    @property
+    def dispersion(self) -> float:
+        """The variance of an error of weight 1."""
+        if self.known_dispersion is not None:
+            return self.known_dispersion
+        return self.solution.ssr / self.df_resid if self.df_resid > 0 else math.nan
+
+    @cached_property
     def columns(self) -> Columns:
-        """The design's columns."""
-        return self.design.columns
+        """The columns that have a coefficient: the design's, less an absorbed intercept."""
+        return self.absorption.columns(self.design) if self.absorption else self.design.columns
+
+    # What follows from those
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        """The coefficients with their covariance."""
+        df = self.df_resid if self.known_dispersion is None else math.inf
+        if self.covariance.clusters and self.df_resid:
+            df = min(self.covariance.clusters) - 1
+        return Estimates(self.columns, self.solution, self.dispersion, df, self.covariance)
+
+    @cached_property
+    def working(self) -> WorkingRegression:
+        """The weighted least-squares problem that gives scores and leverages."""
+        source = Transformed(self.source, self.detached().working_rows)
+        return WorkingRegression(source, self.columns, self.solution)
+
+    def detached(self) -> Self:
+        """Return the fit without its rows, as it can be sent to another process."""
+        return replace(self, design=self.design.portable(), source=Detached())
 
     @property
     def weights_column(self) -> str | None:
@@ -151,135 +157,52 @@ class Fit:
         return self.rank + (self.absorption.df if self.absorption else 0)
 
     @property
+    def df_model(self) -> int:
+        """The number of coefficients beside the constant."""
+        return self.rank - self.solution.has_constant
+
+    @property
     def df_resid(self) -> int:
         """The residual degrees of freedom."""
         return max(self.nobs - self.parameters, 0)
 
     @property
-    def df_tests(self) -> int:
-        """The degrees of freedom of t tests, and of the denominator of F tests."""
-        clusters = self.covariance.clusters
-        return min(clusters) - 1 if clusters and self.df_resid else self.df_resid
-
-    @property
-    def scale(self) -> float:
-        """The estimate of the errors' variance."""
-        return self.solution.ssr / self.df_resid if self.df_resid > 0 else math.nan
+    def has_constant(self) -> bool:
+        """Whether the columns or the absorbed effects span the constant."""
+        return self.solution.has_constant or self.absorption is not None
 
     @property
     def is_perfect(self) -> bool:
-        """Whether the residuals are no more than the rounding of the response."""
-        return self.solution.ssr <= self.solution.rounding_squares
-
-    @cached_property
-    def kept(self) -> Mask:
-        """Which coefficients are not aliased."""
-        return self.solution.kept[self.columns.working]
-
-    @cached_property
-    def params(self) -> Floats:
-        """The coefficients; NaN where aliased."""
-        return np.where(self.kept, self.solution.coefficients[self.columns.working], np.nan)
-
-    @cached_property
-    def bse(self) -> Floats:
-        """The standard errors; NaN where aliased."""
-        if self.covariance.meat is None:
-            variances = self.solution.variances[self.columns.working] * self.scale
-        else:
-            variances = self.variances(self.root)
-        return np.sqrt(np.where(self.kept, variances, np.nan))
-
-    @cached_property
-    def root(self) -> Floats:
-        """Each coefficient as a whitened combination, one to a row; zeros where aliased."""
-        layout, root = self.columns.layout, self.solution.basis.T.copy()
-        root[layout.lower_order] = lower_order_rows(layout, self.solution.shift, root)
-        return root[self.columns.working]
+        """Whether the dispersion is estimated from residuals that are no more than rounding."""
+        return self.known_dispersion is None and self.solution.ssr <= self.solution.rounding_squares
 
     @property
-    def effects(self) -> Floats:
-        """The whitened estimates. Their squares are the sequential sums of squares.
+    def is_exact(self) -> bool:
+        """Whether nothing is left from which to estimate the dispersion, or a likelihood."""
+        return self.is_perfect or math.isnan(self.dispersion)
 
-        They follow the kept columns in the order fitted. The intercept's is of the shifted
-        response, and so means nothing.
-        """
-        return self.solution.coordinates[:, -1]
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. The dispersion is not counted as a parameter."""
+        return 2 * self.parameters - 2 * self.log_likelihood
 
-    def coordinates(self, columns: Ints) -> Floats:
-        """Return whitened vectors, one to a column, with the same span as these design columns.
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion. The dispersion is not counted as a parameter."""
+        return math.log(self.nobs) * self.parameters - 2 * self.log_likelihood
 
-        Each is centred where the others allow it; otherwise it is the column itself.
-        """
-        layout, solution = self.columns.layout, self.solution
-        working = self.columns.working[columns]
-        lower_order = layout.lower_order_of[working]
-        shifts = solution.shift[layout.subterm_of[working]] * ~np.isin(lower_order, working)
-        return np.asarray(
-            solution.coordinates[:, working] + shifts * solution.coordinates[:, lower_order]
-        )
-
-    def shifted(self, matrix: Floats) -> Floats:
-        """Turn combinations of the coefficients, one to a row, into shifted working columns."""
-        layout = self.columns.layout
-        rows = np.zeros((len(matrix), layout.size))
-        rows[:, self.columns.working] = matrix
-        rows -= self.solution.shift[layout.subterm_of] * rows[:, layout.lower_order_of]
-        return rows
-
-    def combine(self, matrix: Floats) -> Combinations:
-        """Evaluate linear combinations of the coefficients, one to a row of `matrix`."""
-        rows, solution = self.shifted(matrix), self.solution
-        estimate = -(rows @ solution.residual.high)
-        return Combinations(estimate, rows @ solution.basis.T, self.estimable(rows))
-
-    @cached_property
-    def lengths(self) -> Floats:
-        """A positive scale for each working column: its length, unless it is nearly constant."""
-        solution, layout = self.solution, self.columns.layout
-        offsets = solution.shift[layout.subterm_of] * solution.lengths[layout.lower_order_of]
-        lengths = np.hypot(solution.lengths, 1e-6 * offsets)
-        return np.where(lengths > 0, lengths, 1.0)
-
-    def estimable(self, rows: Floats) -> Mask:
-        """Tell which rows of shifted working columns lie in the span of the fitted rows."""
-        solution, lengths = self.solution, self.lengths
-        if not len(solution.null):
-            return np.ones(len(rows), dtype=bool)
-        null_sizes = np.linalg.norm(solution.null * lengths, axis=1)
-        overlap = np.abs(rows @ solution.null.T / null_sizes).max(axis=1)
-        return np.asarray(overlap <= ESTIMABLE * np.linalg.norm((rows / lengths)[:, :-1], axis=1))
-
-    def variances(self, whitened: Floats) -> Floats:
-        """Return the variance of each whitened combination; NaN where it has none."""
-        meat = self.covariance.meat
-        classical = np.einsum("ij,ij->i", whitened, whitened) * self.scale
-        if meat is None:
-            return np.asarray(classical)
-        result = np.einsum("ij,ij->i", whitened @ meat, whitened)
-        return np.where(
-            self._undefined(whitened) | (result < VANISHING * classical), np.nan, result
-        )
-
-    def covariances(self, whitened: Floats) -> Floats:
-        """Return the covariance matrix of whitened combinations; NaN where it is undefined."""
-        meat = self.covariance.meat
-        if meat is None:
-            return np.asarray(whitened @ whitened.T * self.scale)
-        result, undefined = whitened @ meat @ whitened.T, np.isnan(self.variances(whitened))
-        result[undefined] = result[:, undefined] = np.nan
-        return np.asarray((result + result.T) / 2)
-
-    def _undefined(self, whitened: Floats) -> Mask:
-        directions = self.covariance.undefined
-        if directions is None:
-            return np.zeros(len(whitened), dtype=bool)
-        overlap = np.abs(whitened @ directions.T).max(axis=1)
-        return np.asarray(overlap > ESTIMABLE * np.linalg.norm(whitened, axis=1))
+    def by_coefficient(self, matrix: Floats) -> Floats:
+        """Turn rows of the design into combinations of the coefficients."""
+        return matrix[:, matrix.shape[1] - len(self.columns.names) :]
 
     def rows(self, purpose: str) -> Sample:
         """Return all the fitted rows, or refuse `purpose` by name if they are on Dask."""
         return self.source.whole(purpose)
+
+    @property
+    def rows_in_memory(self) -> Sample | None:
+        """All the fitted rows, unless they are on Dask."""
+        return self.source.sample if isinstance(self.source, InMemory) else None
 
     def refuse_if_absorbed(self, purpose: str) -> None:
         """Refuse what needs a coefficient, or a leverage, for the absorbed levels."""
@@ -289,17 +212,9 @@ class Fit:
                 "absorbed effects. Put the factor in the formula instead, as in C(firm)."
             )
 
-    @cached_property
-    def residuals(self) -> Floats:
-        """The unweighted residuals of rows that are in memory."""
-        sample = self.rows("resid")
-        if not self.solution.ssr:
-            return np.zeros(len(sample))
-        return sample_residuals(self.solution, sample)
-
     def encode(self, data: object) -> Sample:
         """Encode new rows as the fitted ones were. Incomplete ones are not among those used."""
-        design = self.absorption.sample.design if self.absorption else self.design
+        design = self.design
         # A function of the caller's may read variables that have changed since it was last tried.
         if any(map(callable, design.constants.values())):
             vars(self).pop("_not_by_row", None)
@@ -314,8 +229,7 @@ class Fit:
 
     @cached_property
     def _not_by_row(self) -> str | None:
-        sample = self.absorption.sample if self.absorption else getattr(self.source, "sample", None)
-        if sample is None:  # partitions are checked as they are fitted
+        if (sample := self.rows_in_memory) is None:  # partitions are checked as they are fitted
             return None
         expression = depends_on_other_rows(sample, sample.design.factors)
         return expression.name if expression else None

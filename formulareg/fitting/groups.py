@@ -1,5 +1,7 @@
-"""Divide a sample's rows into groups, to be fitted in batches or one at a time."""
+"""Fit each group of a sample's rows, in batches or one at a time."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +13,15 @@ from formulareg.data.variable import NOWHERE, Variable, ranks
 from formulareg.design.build import prepare_subset
 from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
-from formulareg.design.sample import Sample
-from formulareg.fitting.estimate import finished, fit_sample
+from formulareg.design.sample import Design, Sample
+from formulareg.errors import FormularegError, FormularegWarning, listing, plural
+from formulareg.fitting.estimate import finished
 from formulareg.fitting.fit import Fit
-from formulareg.linalg.arrays import Ints, narrowest, rows_in_order
-from formulareg.linalg.batched import Batch, fit_batch
+from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
+from formulareg.fitting.source import FitData
+from formulareg.linalg.arrays import Codes, Floats, Ints, narrowest, rows_in_order
+from formulareg.linalg.batched import LEVERAGE_POWERS, Batch, fit_batch
 from formulareg.linalg.blocks import Block
-from formulareg.linalg.sandwich import LEVERAGE_POWERS
 
 BATCH_VALUES = 2**18
 LARGEST_BATCHED = 2**17  # values in one group; a larger group is fitted as fast alone
@@ -40,7 +44,7 @@ class Groups:
         """Every row of each group, complete or not."""
         return Members.of(self.codes + 1, len(self.keys) + 1).without_first()
 
-    def fit_one(self, rows: Ints) -> Fit:
+    def fit_one(self, rows: Ints) -> LeastSquaresFit:
         """Fit some rows as `ols` would on their own, but that a factor may have one level."""
         sample = self.sample
         alone = replace(
@@ -49,8 +53,9 @@ class Groups:
             variables={name: variable.take(rows) for name, variable in sample.variables.items()},
             weights=None if sample.weights is None else sample.weights.take(rows),
             groups=tuple(group.take(rows) for group in sample.groups),
+            extras={option: extra.take(rows) for option, extra in sample.extras.items()},
         )
-        fit = fit_sample(*prepare_subset(alone, NOWHERE, sample.design))
+        fit = fit_least_squares(FitData.of(*prepare_subset(alone, NOWHERE, sample.design)))
         return finished(fit, self.cov_type, self.maxlags)
 
     @property
@@ -129,13 +134,115 @@ def group_codes(by: Sequence[Variable]) -> tuple[Ints, pd.Index]:
             labels = labels.take(np.argsort(places))
         if not keys and not isinstance(variable.data, pd.Categorical):
             codes, keys = own.astype(np.intp), [labels]
-            continue
-        complete = (codes >= 0) & (own >= 0)
-        codes[complete], pairs = pd.factorize((codes * len(labels) + own)[complete], sort=True)
-        codes[~complete] = -1
-        earlier, latest = np.divmod(pairs, len(labels))
-        keys = [*(key[earlier] for key in keys), labels[latest]]
+        else:
+            codes, keys = crossed(codes, keys, own, labels)
     names = [variable.name for variable in by]
-    return codes, keys[0].rename(names[0]) if len(by) == 1 else pd.MultiIndex.from_arrays(
-        keys, names=names
-    )
+    if len(by) == 1:
+        return codes, keys[0].rename(names[0])
+    return codes, pd.MultiIndex.from_arrays(keys, names=names)
+
+
+def crossed(
+    groups: Ints, keys: list[pd.Index], codes: Codes, labels: pd.Index
+) -> tuple[Ints, list[pd.Index]]:
+    """Split groups by a further variable's codes. `keys` has each variable's label by group."""
+    complete, result = (groups >= 0) & (codes >= 0), np.full(len(groups), -1)
+    result[complete], pairs = pd.factorize((groups * len(labels) + codes)[complete], sort=True)
+    earlier, latest = np.divmod(pairs, len(labels))
+    return result, [*(key[earlier] for key in keys), labels[latest]]
+
+
+_TOO_FEW = "too few complete rows"
+_LACKING = "a level is absent or a column is aliased"
+_NO_ERRORS = "standard errors cannot be estimated"
+
+
+@dataclass(frozen=True, eq=False)
+class GroupEstimates:
+    """Results by group. `problems` holds the groups that have a NaN, by its cause."""
+
+    params: Floats
+    bse: Floats
+    nobs: Ints
+    df: Floats
+    rsquared: Floats
+    problems: dict[str, list[int]]
+
+    def notes(self, groups: Groups) -> list[str]:
+        """Name the groups that have a NaN, and say why."""
+        return [
+            f"NaN in {plural(len(keys), 'group')} ({listing(keys)}): {cause}."
+            for cause, found in self.problems.items()
+            if len(keys := groups.keys.take(sorted(found)))
+        ]
+
+
+def estimate_groups(groups: Groups) -> GroupEstimates:
+    """Fit in batches where that is accurate, and each other group on its own."""
+    sample, count = groups.sample, len(groups.keys)
+    working = sample.design.columns.working
+    used = Members.of(sample.used(groups.codes), count)
+    params, bse = np.full((2, count, len(working)), np.nan)
+    df, rsquared = np.full((2, count), np.nan)
+    result = GroupEstimates(params, bse, used.sizes, df, rsquared, defaultdict(list))
+    pending = np.ones(count, dtype=bool)
+    for chosen, batch in groups.batches(used) if groups.share_columns else ():
+        present, good = batch.present[:, working], batch.accurate
+        df_resid = used.sizes[chosen] - present.sum(axis=1)
+        done = chosen[good]
+        params[done] = np.where(present, batch.coefficients[:, working], np.nan)[good]
+        bse[done] = np.sqrt(np.where(present, batch.variances[:, working], np.nan)[good])
+        df[done], rsquared[done] = df_resid[good], batch.rsquared[good]
+        result.problems[_LACKING] += chosen[good & ~present.all(axis=1)].tolist()
+        result.problems[_TOO_FEW] += chosen[df_resid < 0].tolist()
+        pending[chosen[good | (df_resid < 0)]] = False
+    if pending.any():
+        with warnings.catch_warnings(action="ignore", category=FormularegWarning):
+            for group in np.flatnonzero(pending).tolist():
+                if cause := _fit_alone(groups, group, result):
+                    result.problems[cause].append(group)
+    return result
+
+
+def _fit_alone(groups: Groups, group: int, result: GroupEstimates) -> str | None:
+    """Fill in one group's results, and return the cause of any NaN."""
+    shared = groups.sample.design
+    if not result.nobs[group]:
+        return _TOO_FEW
+    try:
+        fit = groups.fit_one(groups.members[group])
+    except FormularegError as error:
+        return str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+    result.nobs[group] = fit.nobs
+    if fit.nobs < len(fit.estimates.values):
+        return _TOO_FEW
+    position = {name: j for j, name in enumerate(shared.columns.names)}
+    for own in _comparable(fit, shared):
+        if (j := position.get(fit.columns.names[own])) is not None:
+            result.params[group, j], result.bse[group, j] = (
+                fit.estimates.values[own],
+                fit.estimates.se[own],
+            )
+    result.df[group], result.rsquared[group] = fit.estimates.df, fit.rsquared
+    if np.isnan(result.params[group]).any():
+        return _LACKING
+    return _NO_ERRORS if np.isnan(result.bse[group]).any() else None
+
+
+def _comparable(fit: Fit, shared: Design) -> list[int]:
+    """Return a group's columns whose coefficients mean what they do in the other groups."""
+    dummies = all(s.coding is None or s.coding.marked is not None for s in fit.columns.subterms)
+    rebased = {
+        name
+        for name, own in fit.design.factors.items()
+        if own.levels != shared.factors[name].levels
+        and not (dummies and fit.columns.baselines.get(name) == shared.columns.baselines.get(name))
+    }
+    # A new baseline changes the terms that hold the factor, and every term within those.
+    changed = [set(term.factors) for term in fit.columns.terms if rebased & set(term.factors)]
+    return [
+        column
+        for term in fit.columns.terms
+        if not any(set(term.factors) <= factors for factors in changed)
+        for column in term.columns.tolist()
+    ]

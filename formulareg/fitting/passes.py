@@ -44,7 +44,7 @@ def sample_cross_products(
         if shift is None:
             shift = rough_means(sample)
         most = layout.block_rows // 4 if precision else None  # slices take room in the cache too
-        blocks = sample.blocks_to_sum(shift, exact=precision > 0, most=most)
+        blocks = (block for _, block in sample.blocks(shift, exact=precision > 0, most=most))
         gram = cross_products(layout, blocks, precision)
     squares = gram.high.diagonal()
     if not squares.max() < LARGEST_MAGNITUDE**2.5:
@@ -75,7 +75,7 @@ def _out_of_range(sample: Sample, subterm: int) -> DataError:
     )
 
 
-def least_squares(
+def solve_rows(
     source: Source,
     layout: Layout,
     count: int,

@@ -12,8 +12,6 @@ from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.source import InMemory
-from formulareg.inference import statistics
 from formulareg.inference.derivatives import rates, spread_of
 from formulareg.linalg.arrays import Floats
 
@@ -42,7 +40,7 @@ def plain_name(name: str) -> str:
 
 def comparable_aic(fits: Sequence[Fit]) -> Criteria:
     """Return AICs, with the Jacobian of each response's transform where these differ."""
-    aic = [math.nan if statistics.is_exact(fit) else statistics.aic(fit) for fit in fits]
+    aic = [math.nan if fit.is_exact else fit.aic for fit in fits]
     differ = len({plain_name(fit.design.response.name) for fit in fits}) > 1
     column = _common_column(fits) if differ else None
     if differ and column is None:
@@ -67,11 +65,7 @@ def _common_column(fits: Sequence[Fit]) -> str | None:
 
 
 def _in_memory(fits: Sequence[Fit]) -> list[Sample]:
-    return [
-        fit.absorption.sample if fit.absorption else fit.source.sample
-        for fit in fits
-        if isinstance(fit.source, InMemory)
-    ]
+    return [sample for fit in fits if (sample := fit.rows_in_memory) is not None]
 
 
 def _same_rows(fits: Sequence[Fit]) -> bool:
@@ -95,8 +89,7 @@ def _log_jacobian(fit: Fit, column: str) -> float:
     """Sum log |d response / d column|. It is NaN unless the response only rises or only falls."""
     if fit.design.formula.response.bare:
         return 0.0
-    source = InMemory(fit.absorption.sample) if fit.absorption else fit.source
-    total, rising, falling = source.reduce(partial(_log_rates, column), partial(np.sum, axis=0))
+    total, rising, falling = fit.source.reduce(partial(_log_rates, column), partial(np.sum, axis=0))
     return float(total) if fit.nobs in (rising, falling) else math.nan
 
 

@@ -10,9 +10,8 @@ import pandas as pd
 
 from formulareg.data.variable import NOWHERE
 from formulareg.errors import DataError, FormularegError, check_choice, plural
-from formulareg.fitting.fit import Fit
+from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.formula.limits import HIGHEST_DEGREE
-from formulareg.inference import statistics
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import wald
 
@@ -33,33 +32,36 @@ class Choice(NamedTuple):
     variable: str
     table: pd.DataFrame
     degree: int
-    fit: Fit
+    fit: LeastSquaresFit
 
 
 def choose_degree(
-    fit_formula: Callable[[str], Fit], formula: str, max_degree: int | None, criterion: str
+    fit_formula: Callable[[str], LeastSquaresFit],
+    formula: str,
+    max_degree: int | None,
+    criterion: str,
 ) -> Choice:
     """Put orthogonal polynomials in place of a formula's first term, wherever it appears."""
     check_choice("criterion", criterion, CRITERIA)
     linear = fit_formula(formula)
     variable = _first_term(linear)
-    if not linear.solution.has_constant:
+    if not linear.has_constant:
         raise FormularegError(
             "Orthogonal polynomials are centred, so the formula must keep its intercept."
         )
     highest = _highest_degree(linear, variable, max_degree)
     column, sign = CRITERIA[criterion]
-    rows, steps, best, least, yardstick = [], [], None, math.inf, linear
+    rows, steps, best, least, largest = [], [], None, math.inf, linear
     ssr, rank = _without_variable(linear, variable)
     for degree in range(1, highest + 1):
         fit = fit_formula(_with_degree(linear, variable, degree))
         rows.append(_scores(fit))
-        steps.append((max(ssr - fit.solution.ssr, 0.0), fit.rank - rank))
-        ssr, rank = fit.solution.ssr, fit.rank
+        steps.append((max(ssr - fit.ssr, 0.0), fit.rank - rank))
+        ssr, rank = fit.ssr, fit.rank
         if fit.df_resid > 0 and (steps[-1][1] or best is None):  # else other terms hold this power
-            yardstick = fit
+            largest = fit
             # No higher degree can improve on an exact fit, whatever its rounding says.
-            exact = fit.is_perfect or ssr <= _EXACT * fit.solution.centered_tss
+            exact = fit.is_perfect or ssr <= _EXACT * fit.centered_tss
             score = -math.inf if exact else sign * rows[-1][column]
             if score < least:
                 best, least = (degree, fit), score
@@ -69,12 +71,12 @@ def choose_degree(
             'as in a level of its own. Drop such rows, or pass criterion="aic".'
         )
     table = pd.DataFrame(rows, pd.RangeIndex(1, highest + 1, name="degree"))
-    table["pvalue"] = [wald.of_sum_of_squares(yardstick, *step).pvalue for step in steps]
+    table["pvalue"] = [wald.of_sum_of_squares(largest.estimates, *step).pvalue for step in steps]
     table.loc[table["aic"].isna(), "pvalue"] = np.nan
     return Choice(variable, table, *best)
 
 
-def _first_term(fit: Fit) -> str:
+def _first_term(fit: LeastSquaresFit) -> str:
     first = next((term for term in fit.design.formula.terms if term), ())
     factor = fit.design.factors[first[0]] if len(first) == 1 else None
     if factor is None or factor.categorical or factor.width > 1:
@@ -85,7 +87,7 @@ def _first_term(fit: Fit) -> str:
     return first[0]
 
 
-def _highest_degree(fit: Fit, variable: str, wanted: int | None) -> int:
+def _highest_degree(fit: LeastSquaresFit, variable: str, wanted: int | None) -> int:
     if wanted is not None and not (isinstance(wanted, Integral) and 1 <= wanted <= HIGHEST_DEGREE):
         raise FormularegError(
             f"max_degree must be a whole number from 1 to {HIGHEST_DEGREE}; got {wanted!r}."
@@ -101,7 +103,7 @@ def _highest_degree(fit: Fit, variable: str, wanted: int | None) -> int:
     return int(wanted or max(min(USUAL_MAX_DEGREE, distinct - 1, fit.df_resid - 1), 1))
 
 
-def _with_degree(fit: Fit, variable: str, degree: int) -> str:
+def _with_degree(fit: LeastSquaresFit, variable: str, degree: int) -> str:
     """Write the formula with a polynomial in place of the variable."""
     formula = fit.design.formula
     terms = [
@@ -113,19 +115,19 @@ def _with_degree(fit: Fit, variable: str, degree: int) -> str:
     return f"{formula.response.name} ~ {' + '.join(terms)}"
 
 
-def _without_variable(fit: Fit, variable: str) -> tuple[float, int]:
+def _without_variable(fit: LeastSquaresFit, variable: str) -> tuple[float, int]:
     """Return the residual sum of squares and the rank of degree 0."""
     columns = np.concatenate([t.columns for t in fit.columns.terms if variable in t.factors])
-    dropped = wald.of_columns(fit, columns, NOWHERE)
-    return fit.solution.ssr + dropped.sum_sq, fit.rank - dropped.df
+    dropped = wald.of_columns(fit.estimates, columns, NOWHERE)
+    return fit.ssr + dropped.sum_sq, fit.rank - dropped.df
 
 
-def _scores(fit: Fit) -> dict[str, float]:
+def _scores(fit: LeastSquaresFit) -> dict[str, float]:
     saturated = fit.df_resid <= 0
     return {
-        "rsquared": statistics.rsquared(fit),
-        "rsquared_adj": statistics.rsquared_adj(fit),
-        "aic": math.nan if saturated else statistics.aic(fit),
-        "bic": math.nan if saturated else statistics.bic(fit),
+        "rsquared": fit.rsquared,
+        "rsquared_adj": fit.rsquared_adj,
+        "aic": math.nan if saturated else fit.aic,
+        "bic": math.nan if saturated else fit.bic,
         "loocv_rmse": math.sqrt(influence.press(fit, "select_degree()", quiet=True) / fit.nobs),
     }

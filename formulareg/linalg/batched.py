@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from formulareg.linalg.arrays import EPSILON, Floats, Mask
-from formulareg.linalg.sandwich import LEVERAGE_POWERS
 from formulareg.linalg.solver import TOLERANCE
 
 SMALLEST_PIVOT = 1e-7
+# In a robust covariance, each squared residual is divided by (1 - leverage) to this power.
+LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
 class Batch(NamedTuple):

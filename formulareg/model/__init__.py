@@ -1,4 +1,7 @@
-"""The public classes and functions of models. Their methods document and delegate."""
+"""The public classes and functions of models. Their methods document and delegate.
+
+Stored files name each kind of model as a class of this package, wherever it is defined.
+"""
 
 from formulareg.model.linear import LinearModel
 

@@ -11,9 +11,11 @@ from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import Variable
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import DataError, check_choice
-from formulareg.fitting.estimate import finished, fit_sample
+from formulareg.fitting.estimate import finished
 from formulareg.fitting.fit import Fit
-from formulareg.linalg.sandwich import LEVERAGE_POWERS
+from formulareg.fitting.least_squares import fit_least_squares
+from formulareg.fitting.source import FitData
+from formulareg.linalg.batched import LEVERAGE_POWERS
 from formulareg.model.linear import LinearModel
 from formulareg.render import Displayable, Summary
 from formulareg.reports.selection import reversion_summary
@@ -153,10 +155,10 @@ def regression_to_mean(
     (0.7, 0.18)
     """
     check_choice("cov_type", cov_type, ("nonrobust", *LEVERAGE_POWERS))
-    frame, columns = read_measurements(data, before, after, selected)
-    fit = fit_sample(*prepare(FORMULA, frame, Roles(), scope={}))
-    check_separable(fit)
-    model = LinearModel(finished(fit, cov_type, None))
+    frame, columns = _read_measurements(data, before, after, selected)
+    fit = fit_least_squares(FitData.of(*prepare(FORMULA, frame, Roles(), scope={})))
+    _check_separable(fit)
+    model = LinearModel(finished(fit, cov_type))
     used = frame.dropna().astype({"selected": bool})
     first, second = used["before"].to_numpy(), used["after"].to_numpy()
     observed = float((second - first)[used["selected"].to_numpy()].mean())
@@ -171,7 +173,7 @@ def regression_to_mean(
 FORMULA = "after ~ before + selected"
 
 
-def read_measurements(
+def _read_measurements(
     data: object, before: object, after: object, selected: object
 ) -> tuple[pd.DataFrame, tuple[str, str]]:
     """Return the columns that `FORMULA` reads, as numbers, and the two measurements' own names."""
@@ -197,9 +199,9 @@ def _flags(variable: Variable) -> np.ndarray:
     )
 
 
-def check_separable(fit: Fit) -> None:
+def _check_separable(fit: Fit) -> None:
     """Refuse a fit in which selection cannot be told from the first measurement."""
-    if not fit.kept.all():
+    if not fit.estimates.kept.all():
         raise DataError(
             "The effect cannot be told from regression to the mean. The data must hold both "
             "selected and unselected rows, whose first measurements vary."

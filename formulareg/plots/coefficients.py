@@ -8,10 +8,8 @@ import numpy as np
 
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
-from formulareg.inference.diagnostics.influence import weighted_residuals
 from formulareg.inference.hypotheses.equations import squeezed
 from formulareg.inference.hypotheses.linear import coefficients, t_critical
-from formulareg.inference.sums import combined
 from formulareg.linalg.arrays import Ints
 from formulareg.plots.scatter import check_count, name_rows, scatter, worst
 from formulareg.render import format_number
@@ -44,7 +42,7 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
         columns = columns[1:]
     if not len(columns):
         raise FormularegError("There is no coefficient to draw. Name one or more terms.")
-    table, places = coefficients(fit, alpha).iloc[columns], np.arange(len(columns))
+    table, places = coefficients(fit.estimates, alpha).iloc[columns], np.arange(len(columns))
     is_crowded = len(table) > _MOST_NAMED
 
     ax = axes(ax, size=(6.4, 1.3 + min(0.3 * len(table), 4 + 0.11 * len(table), 10)))
@@ -62,7 +60,7 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     has_intervals = table["se"].notna().any()
     set_labels(ax, x=f"Estimate, with its {level(alpha)} interval" if has_intervals else "Estimate")
     remark = f"Response: {short_label(fit.design.response.name, 30)}."
-    aliased = np.flatnonzero(~fit.kept[columns])
+    aliased = np.flatnonzero(~fit.estimates.kept[columns])
     if is_crowded:
         remark += f" {len(table):,} coefficients; choose some with terms=."
         remark += f" {len(aliased):,} aliased." if len(aliased) else ""
@@ -81,26 +79,30 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
     slope is 1.
     """
     check_count(labels)
-    critical = t_critical(alpha, fit.df_tests)
-    sample, columns = fit.rows("plot_partial()"), _columns_of(fit, term)
+    critical = t_critical(alpha, fit.estimates.df)
+    sample, columns = fit.working.rows("plot_partial()"), _columns_of(fit, term)
     name = fit.columns.names[columns[0]] if len(columns) == 1 else str(term)
-    is_single, columns = len(columns) == 1, columns[fit.kept[columns]]
+    is_single, columns = len(columns) == 1, columns[fit.estimates.kept[columns]]
     if not len(columns):
         raise FormularegError(
             f"{name} is aliased: the other columns leave nothing of it to draw. Choose another."
         )
     # The coefficients' whitened rows span what is orthogonal to all the other columns.
-    basis, triangle = np.linalg.qr(fit.root[columns].T)
-    target, slope = ([1.0], fit.params[columns[0]]) if is_single else (fit.params[columns], 1.0)
-    across = combined(fit.solution, sample, basis @ np.linalg.solve(triangle.T, target))
-    up = slope * across + fit.residuals
+    basis, triangle = np.linalg.qr(fit.estimates.root[columns].T)
+    target, slope = (
+        ([1.0], fit.estimates.values[columns[0]])
+        if is_single
+        else (fit.estimates.values[columns], 1.0)
+    )
+    across = fit.working.combined(sample, basis @ np.linalg.solve(triangle.T, target))
+    up = slope * across + fit.working.residuals
 
     ax = axes(ax)
     scatter(ax, across, up)
     ends = np.array([across.min(), 0, across.max()])
     (line,) = ax.plot(ends, slope * ends, color=VERMILION)
     key = f"Slope {format_number(slope)}" if is_single else "Fit"
-    if is_single and np.isfinite(margin := critical * fit.bse[columns[0]]):
+    if is_single and np.isfinite(margin := critical * fit.estimates.se[columns[0]]):
         edges = (slope - margin) * ends, (slope + margin) * ends
         ax.fill_between(ends, *edges, color=VERMILION, alpha=0.2, linewidth=0)
         key += f" ± {format_number(margin, digits=2)} ({level(alpha)})"
@@ -110,7 +112,7 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
     set_labels(ax, x=f"{shown}, given the others", y=f"{response}, given the others")
     if not fit.is_perfect:
         weights = sample.row_weights()
-        pull = weighted_residuals(fit, sample) * across * (1 if weights is None else weights**0.5)
+        pull = fit.working.pearson_residuals * across * (1 if weights is None else weights**0.5)
         name_rows(ax, across, up, sample.index, worst(np.abs(pull), labels))
     return ax
 

@@ -115,7 +115,7 @@ def _drawable(sample: Sample) -> list[str]:
 
 def _aliased(fit: Fit) -> set[str]:
     """Return the variables that have no part in any coefficient."""
-    terms = [term for term in fit.columns.terms if fit.kept[term.columns].any()]
+    terms = [term for term in fit.columns.terms if fit.estimates.kept[term.columns].any()]
     read = {name for term in terms for key in term.factors for name in fit.design.inputs(key)}
     return set(fit.design.predictors) - read
 
@@ -193,16 +193,16 @@ def curves_of(view: View) -> Curves:
 def _evaluate(view: View, places: Floats, values: Values) -> Curves:
     fit, focus = view.fit, [*view.by, view.x]
     grid, idle = view.grid | {view.x: values}, _aliased(fit)
-    found = fit.combine(mean_rows(fit, grid, focus))
+    found = fit.estimates.combine(mean_rows(fit, grid, focus))
     # A variable that has no coefficient can be left out of the model, and so need not be held.
     only_idle = all(
-        fit.kept[term.columns].all()
+        fit.estimates.kept[term.columns].all()
         or any(idle.intersection(fit.design.inputs(key)) for key in term.factors)
         for term in fit.columns.terms
     )
     if not (only_idle or found.estimable.any()):
         grid |= _commonest(view, [n for n in grid if n not in focus and len(grid[n]) > 1])
-        found = fit.combine(mean_rows(fit, grid, focus))
+        found = fit.estimates.combine(mean_rows(fit, grid, focus))
     estimable = found.estimable | only_idle
     if not estimable.any():
         warn(
@@ -215,7 +215,7 @@ def _evaluate(view: View, places: Floats, values: Values) -> Curves:
     computed = grid.keys() - set(fit.design.predictors)
     read = {n for key in fit.design.factors.keys() - computed for n in fit.design.inputs(key)}
     held = {name: held[name] for name in held if name in read or name in computed}
-    return Curves(places, means, fit.variances(found.whitened).reshape(means.shape), held)
+    return Curves(places, means, fit.estimates.variances(found.whitened).reshape(means.shape), held)
 
 
 def _commonest(view: View, names: list[str]) -> Grid:

@@ -56,12 +56,12 @@ def plot_fit(
 ) -> Axes:
     """Draw the rows against one variable, and the fit along it for each level of `by`."""
     check_choice("scale", scale, ("original", "fitted"))
-    critical = float(t_critical(alpha, fit.df_tests))
+    critical = float(t_critical(alpha, fit.estimates.df))
     view = view_of(fit, x, by, at)
     curves = curves_of(view)
     name, restore = _response_scale(view, scale)
     weights = view.sample.row_weights()
-    noise = fit.scale / (1 if weights is None else np.median(weights))
+    noise = fit.dispersion / (1 if weights is None else np.median(weights))
     signs = np.array([-critical, critical])[:, None, None]
     bands = _Bands(
         curves.places,

@@ -10,7 +10,7 @@ from scipy import special
 
 from formulareg.errors import listing, plural
 from formulareg.fitting.fit import Fit
-from formulareg.inference.diagnostics.influence import influence, weighted_residuals
+from formulareg.inference.diagnostics.influence import influence
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.plots.scatter import add_trend, check_count, name_rows, scatter, worst
 from formulareg.render.axes import (
@@ -41,7 +41,7 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     sample, index = fit.rows("plot()"), rows.index
     fitted = sample.response() - fit.residuals
     # What an exact fit leaves is rounding, in which a reader would see patterns.
-    residuals = weighted_residuals(fit, sample) * (not fit.is_perfect)
+    residuals = fit.working.pearson_residuals * (not fit.is_perfect)
     standardized = rows["resid_standardized"].to_numpy()
     farthest = worst(np.abs(standardized), labels)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from formulareg.fitting.fit import Fit
+from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.inference.degree import CRITERIA
 from formulareg.plots.scatter import scatter
 from formulareg.render import format_number
@@ -20,7 +20,12 @@ _SCORES = {"loocv": "Left-out rows", "aic": "AIC", "bic": "BIC", "rsquared_adj":
 
 
 def plot_degrees(
-    fit: Fit, table: pd.DataFrame, degree: int, criterion: str, variable: str, ax: Axes | None
+    fit: LeastSquaresFit,
+    table: pd.DataFrame,
+    degree: int,
+    criterion: str,
+    variable: str,
+    ax: Axes | None,
 ) -> Axes:
     """Draw the criterion by degree, and beside it the score in the fitted rows, if it has one."""
     ax = axes(ax, size=(6.4, 4))
@@ -28,7 +33,7 @@ def plot_degrees(
     lines = {name: ax.plot(table.index, scores, "o-", color=BLUE)[0]}
     if criterion == "loocv":
         name = "Root mean squared error"
-        errors = np.sqrt((1 - table["rsquared"]).clip(0) * fit.solution.centered_tss / fit.nobs)
+        errors = np.sqrt((1 - table["rsquared"]).clip(0) * fit.centered_tss / fit.nobs)
         lines["Fitted rows"] = ax.plot(table.index, errors, "s--", color=GREY, markersize=4)[0]
         if scores.max() > 10 * scores.min() > 0:
             ax.set_yscale("log", nonpositive="mask")
@@ -57,12 +62,12 @@ def plot_reversion(
     (unchanged,) = ax.plot(ends, ends, "--", color=GREY, linewidth=1)
     (untreated,) = ax.plot(ends, intercept + slope * ends, color=BLUE)
     ax.plot([start] * 3, [start, expected, observed], color=ink(), linewidth=1)
-    (hope,) = ax.plot(start, expected, "s", color=BLUE, mec=ink(), markersize=8)
+    (expected_mark,) = ax.plot(start, expected, "s", color=BLUE, mec=ink(), markersize=8)
     (seen,) = ax.plot(start, observed, "D", color=VERMILION, mec=ink(), markersize=7)
     keys = {
         "No change": unchanged,
         "Fit, with no treatment": untreated,
-        f"Selected: expected change {format_number(expected - start, digits=3)}": hope,
+        f"Selected: expected change {format_number(expected - start, digits=3)}": expected_mark,
         f"Selected: observed change {format_number(observed - start, digits=3)}": seen,
     }
     set_labels(ax, x=columns[0], y=columns[1])

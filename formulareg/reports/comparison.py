@@ -8,12 +8,12 @@ import pandas as pd
 
 from formulareg.errors import listing
 from formulareg.fitting.fit import Fit
-from formulareg.inference import statistics
 from formulareg.inference.criteria import Criteria, comparable_aic, plain_name
 from formulareg.inference.hypotheses import linear
 from formulareg.render import Number, Summary, Table, format_number
 from formulareg.reports.regression import format_share
 
+_SHARES = {"rsquared": "R²", "rsquared_adj": "Adjusted R²", "rsquared_within": "Within R²"}
 _STARS = (0.05, 0.01, 0.001)
 _BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")  # a colon that is not in a level's label
 _Entry = tuple[str, tuple[str, str | None]]
@@ -46,9 +46,13 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], *, stars: bool, digi
 
 def _coefficients(fit: Fit, *, stars: bool, digits: int) -> dict[object, _Entry]:
     """Return each coefficient's name and its two cells, by a key that all spellings share."""
-    pvalues = linear.t_pvalues(linear.t_values(fit.params, fit.bse), fit.df_tests)
+    pvalues = linear.t_pvalues(
+        linear.t_values(fit.estimates.values, fit.estimates.se), fit.estimates.df
+    )
     entries: dict[object, _Entry] = {}
-    for name, value, se, p in zip(fit.columns.names, fit.params, fit.bse, pvalues, strict=True):
+    for name, value, se, p in zip(
+        fit.columns.names, fit.estimates.values, fit.estimates.se, pvalues, strict=True
+    ):
         marks = "*" * sum(p < level for level in _STARS) if stars else ""
         shown, error = (format_number(number, digits=digits) for number in (value, se))
         cells = Number(shown + marks), Number(f"({error})")
@@ -63,13 +67,11 @@ def _coefficients(fit: Fit, *, stars: bool, digits: int) -> dict[object, _Entry]
 def _footer(fits: Sequence[Fit], criteria: Criteria) -> dict[str, Sequence[object]]:
     footer: dict[str, Sequence[object]] = {
         "N": [fit.nobs for fit in fits],
-        "R²": [format_share(statistics.rsquared(fit)) for fit in fits],
-        "Adjusted R²": [format_share(statistics.rsquared_adj(fit)) for fit in fits],
     }
-    if any(fit.absorption for fit in fits):
-        footer["Within R²"] = [
-            fit.absorption and format_share(statistics.rsquared_within(fit)) for fit in fits
-        ]
+    statistics = [fit.statistics() for fit in fits]
+    for key, label in _SHARES.items():
+        if any(key in found for found in statistics):
+            footer[label] = [format_share(s[key]) if key in s else None for s in statistics]
     label = f"AIC (scale of {criteria.scale})" if criteria.scale else "AIC"
     footer[label] = [format_number(value, decimals=1) for value in criteria.aic]
     footer["Covariance"] = [
@@ -104,7 +106,7 @@ def _notes(
         yield "The models were fitted to different rows, so their R² and AIC cannot be compared."
     if not criteria.same_response:
         yield "The responses are different data, so their R² and AIC cannot be compared."
-    if any(exact := [statistics.is_exact(fit) for fit in fits]):
+    if any(exact := [fit.is_exact for fit in fits]):
         yield f"The fit of {those(exact)} is exact, so it has no AIC and its tests mean nothing."
     if criteria.scale:
         yield (
@@ -117,5 +119,5 @@ def _notes(
                 f"AIC is NaN for {those(undefined)}, whose response is not a smooth one-to-one "
                 f"function of {criteria.scale} in every row."
             )
-    if any(uncentred := [not (f.solution.has_constant or f.absorption) for f in fits]):
+    if any(uncentred := ["rsquared" in f.statistics() and not f.has_constant for f in fits]):
         yield f"With no intercept, the R² of {those(uncentred)} is uncentred."

@@ -1,7 +1,7 @@
 """The summaries of a fitted model and of a joint test."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,8 @@ import numpy as np
 from formulareg.errors import listing, plural
 from formulareg.fitting.estimate import aliasing_note
 from formulareg.fitting.fit import Fit
-from formulareg.inference import statistics
+from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.inference.hypotheses import linear, wald
-from formulareg.inference.written import written_design
 from formulareg.render import (
     Displayable,
     Number,
@@ -23,16 +22,29 @@ from formulareg.render import (
 )
 
 
-def summarise(fit: Fit, alpha: float) -> Summary:
-    """Report a fit: what was fitted, the coefficients, how well it fits, and any cautions."""
-    overall = wald.overall(fit)
+def summarise(
+    fit: Fit, alpha: float, closing_facts: dict[str, object], cautions: Iterable[str]
+) -> Summary:
+    """Report any fit, with its estimator's own measures of fit and cautions."""
     return Summary(
-        "Weighted least squares" if fit.weights_name else "Ordinary least squares",
+        fit.title,
         facts=model_facts(fit),
         tables=[_coefficients(fit, alpha)] if fit.columns.names else [],
-        closing_facts=_closing_facts(fit, overall),
-        notes=_notes(fit, overall),
+        closing_facts=closing_facts,
+        notes=[
+            *rows_left_out(fit),
+            *filter(None, [aliasing_note(fit)]),
+            *cautions,
+            *_units(fit),
+            *fit.covariance.notes,
+        ],
     )
+
+
+def summarise_least_squares(fit: LeastSquaresFit, alpha: float) -> Summary:
+    """Report a linear model, with R² and the overall F test."""
+    overall = wald.overall(fit)
+    return summarise(fit, alpha, _closing_facts(fit, overall), _cautions(fit, overall))
 
 
 def format_share(value: float) -> Number:
@@ -45,7 +57,7 @@ def format_share(value: float) -> Number:
     )
 
 
-def format_f(statistic: float, df: tuple[int, int], pvalue: float) -> str:
+def format_f(statistic: float, df: tuple[int, float], pvalue: float) -> str:
     """Write an F test on one line."""
     shown = format_pvalue(pvalue)
     tail = f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
@@ -64,12 +76,12 @@ def model_facts(fit: Fit) -> dict[str, object]:
         factors = zip(fit.absorption.names, fit.absorption.levels, strict=True)
         facts["Absorbed"] = ", ".join(f"{n} ({plural(len(held), 'level')})" for n, held in factors)
     if fit.covariance.meat is not None:
-        facts["Covariance"] = f"{fit.covariance.description}; t on {fit.df_tests:,} df"
+        facts["Covariance"] = f"{fit.covariance.description}; t on {fit.estimates.df:,} df"
     return facts
 
 
 def _coefficients(fit: Fit, alpha: float) -> Table:
-    frame = linear.coefficients(fit, alpha).drop(columns="df")
+    frame = linear.coefficients(fit.estimates, alpha).drop(columns="df")
     level = f"{100 * (1 - alpha):.10g}%"
     frame = frame.set_axis(["estimate", "se", "t", "p", f"lower {level}", f"upper {level}"], axis=1)
     # The ends of an interval must differ on the page, however narrow it is.
@@ -79,46 +91,41 @@ def _coefficients(fit: Fit, alpha: float) -> Table:
     return Table(frame, digits=digits, decimals=decimals, pvalues=["p"], source="tidy()")
 
 
-def _closing_facts(fit: Fit, overall: wald.Wald) -> dict[str, object]:
-    explained = str(format_share(statistics.rsquared(fit)))
+def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object]:
+    explained = str(format_share(fit.rsquared))
     others = {
-        "adjusted": statistics.rsquared_adj(fit),
-        "within": statistics.rsquared_within(fit),
+        "adjusted": fit.rsquared_adj,
+        "within": fit.rsquared_within,
     }
     for name, value in others.items():
         if not math.isnan(value):
             explained += f", {name} {format_share(value)}"
     facts: dict[str, object] = {"R²": explained}
     if fit.df_resid > 0:
-        facts["Residual SD"] = f"{format_number(math.sqrt(fit.scale))} on {fit.df_resid:,} df"
-    if not statistics.is_exact(fit):
+        facts["Residual SD"] = f"{format_number(math.sqrt(fit.dispersion))} on {fit.df_resid:,} df"
+    if not fit.is_exact:
         if not math.isnan(overall.statistic):
-            facts["F"] = format_f(overall.statistic, (overall.df, fit.df_tests), overall.pvalue)
-        criteria = statistics.aic(fit), statistics.bic(fit)
+            facts["F"] = format_f(overall.statistic, (overall.df, fit.estimates.df), overall.pvalue)
+        criteria = fit.aic, fit.bic
         facts["AIC, BIC"] = ", ".join(format_number(value, decimals=1) for value in criteria)
     return facts
 
 
-def _notes(fit: Fit, overall: wald.Wald) -> Iterator[str]:
-    yield from rows_left_out(fit)
-    if note := aliasing_note(fit):
-        yield note
+def _cautions(fit: LeastSquaresFit, overall: wald.Wald) -> Iterator[str]:
     if fit.df_resid <= 0:
         yield (
             "The fit is exact, with as many parameters as rows. That leaves no residual degrees "
             "of freedom, so there are no standard errors or tests."
         )
-    elif math.isnan(statistics.rsquared(fit)):
+    elif math.isnan(fit.rsquared):
         yield "The response is constant, so there is nothing to explain and R² is undefined."
     elif fit.is_perfect:
         yield "The fit is perfect, to within rounding, so standard errors and tests mean nothing."
-    if not fit.solution.has_constant and not fit.absorption:
+    if not fit.has_constant:
         yield (
             "With no intercept, R² and F compare the fit with 0, not with the mean. This R² is "
             "uncentred, and cannot be compared with that of a model with an intercept."
         )
-    yield from _units(fit)
-    yield from fit.covariance.notes
     if overall.problem:
         yield f"The overall F is NaN: {overall.problem}."
 
@@ -134,12 +141,12 @@ def rows_left_out(fit: Fit) -> Iterator[str]:
         yield f"{were(fit.row_counts.dropped)} dropped for missing values ({by_column})."
     if fit.row_counts.weightless:
         yield f"{were(fit.row_counts.weightless)} left out for having weight 0."
-    if fit.absorption and fit.absorption.singletons:
-        yield f"{were(fit.absorption.singletons)} left out as singletons of absorbed levels."
+    if fit.row_counts.singletons:
+        yield f"{were(fit.row_counts.singletons)} left out as singletons of absorbed levels."
 
 
 def _units(fit: Fit) -> Iterator[str]:
-    design = written_design(fit)
+    design = fit.design
     factors = [design.response, *design.factors.values()]
     for factor in factors:
         if factor.origin is not None:
@@ -152,7 +159,7 @@ def _units(fit: Fit) -> Iterator[str]:
 
 @dataclass(frozen=True, repr=False)
 class TestResult(Displayable):
-    """An F test, as returned by `LinearModel.f_test`.
+    """An F test, as returned by `Model.f_test`.
 
     Attributes
     ----------
@@ -178,7 +185,7 @@ class TestResult(Displayable):
     __test__ = False  # pytest would otherwise collect it from any test module that imports it
 
     statistic: float
-    df: tuple[int, int]
+    df: tuple[int, float]
     pvalue: float
     hypothesis: tuple[str, ...]
     covariance: str

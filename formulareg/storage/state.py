@@ -21,10 +21,12 @@ from formulareg.design.factor import Factor
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError
-from formulareg.fitting.dask_rows import Detached, Partitions
-from formulareg.fitting.fit import Absorption, Covariance, Fit
+from formulareg.fitting.absorb import Absorption
+from formulareg.fitting.dask_rows import Partitions
+from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.groups import Groups
-from formulareg.fitting.source import InMemory
+from formulareg.fitting.least_squares import LeastSquaresFit as Fit
+from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
 from formulareg.formula.parse import Formula, parse
 from formulareg.formula.polynomials import Recurrence
@@ -89,7 +91,9 @@ class _Packer:
         if isinstance(value, Partitions):
             value = Detached()
         if type(value) in _RECORDS:
-            names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+            names = getattr(value, "_fields", None) or [
+                f.name for f in dataclasses.fields(value) if f.init
+            ]
             if isinstance(value, Sample):
                 value = dataclasses.replace(value, source=None)
             fields = {name: self.pack(getattr(value, name)) for name in names}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import formulareg as fr
-from formulareg.inference import by_cell, row_means, sums
+from formulareg.fitting import working
 
 
 @pytest.fixture(scope="module")
@@ -99,14 +99,15 @@ def test_vif_is_the_same_with_the_intercept_in_a_factor(wages):
 
 
 def test_blocks_leave_no_seams(wages, monkeypatch):
-    model = fr.ols("wage ~ age + occupation", wages, weights="education")
-    calls = model.influence, model.dfbetas, model.diagnostics, model.predict_interval
-    whole = [call() for call in calls]
-    monkeypatch.setattr(sums, "CACHED_VALUES", 1)
-    monkeypatch.setattr(sums, "FEWEST_ROWS", 41)
-    row_means._OF_FITTED_ROWS.clear()
-    for call, expected in zip(calls, whole, strict=True):
-        same(call(), expected, rtol=1e-10)
+    def results():
+        model = fr.ols("wage ~ age + occupation", wages, weights="education")
+        return model.influence(), model.dfbetas(), model.diagnostics(), model.predict_interval()
+
+    whole = results()
+    monkeypatch.setattr(working, "CACHED_VALUES", 1)
+    monkeypatch.setattr(working, "FEWEST_ROWS", 41)
+    for found, expected in zip(results(), whole, strict=True):
+        same(found, expected, rtol=1e-10)
 
 
 @pytest.mark.filterwarnings("ignore:White's test")
@@ -118,10 +119,10 @@ def test_work_by_cell_equals_work_by_row(wages, monkeypatch, weights, terms):
         small = fr.ols("wage ~ 0 + education", wages, weights=weights)
         large = fr.ols(f"wage ~ {terms} + sex", wages, weights=weights, cov_type="HC1")
         nested = fr.anova(*([small] if terms.startswith("0") else []), model, large)
-        return by_cell.suits(model._fit, wages), model.diagnostics(), nested
+        return model._fit.working.suits_cells(wages), model.diagnostics(), nested
 
     suited, *found = results()
-    monkeypatch.setattr(by_cell, "FEWEST_COLUMNS", 10**6)
+    monkeypatch.setattr(working, "FEWEST_COLUMNS", 10**6)
     assert suited
     for table, expected in zip(found, results()[1:], strict=True):
         same(table, expected, rtol=1e-9)

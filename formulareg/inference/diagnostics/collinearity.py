@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from formulareg.fitting.estimates import picking
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
-from formulareg.inference.hypotheses.equations import picking
 from formulareg.inference.hypotheses.wald import estimable_mixes
 from formulareg.linalg.arrays import Floats, Ints
 
@@ -19,7 +19,7 @@ def vif(fit: Fit) -> pd.DataFrame:
     That is 1 over the product of the squared cosines of the angles between a term's centred
     columns and their part that is orthogonal to all others.
     """
-    constant = wald.constant_direction(fit) if fit.solution.has_constant else np.zeros(fit.rank)
+    constant = fit.working.constant_direction() if fit.working.has_constant else np.zeros(fit.rank)
     terms = [term for term in fit.columns.terms if term.factors]
     found = [_inflation(fit, term.columns, constant) for term in terms]
     columns = {
@@ -30,10 +30,10 @@ def vif(fit: Fit) -> pd.DataFrame:
 
 
 def _inflation(fit: Fit, columns: Ints, constant: Floats) -> tuple[float, int]:
-    full_rank, df = fit.columns.intercept and not len(fit.solution.null), len(columns)
+    full_rank, df = fit.columns.intercept and fit.estimates.is_full_rank, len(columns)
     if full_rank and 2 * df > fit.rank:  # a term and all the others inflate each other alike
         columns = np.setdiff1d(np.arange(1, fit.rank), columns)
-    own, distinct = fit.coordinates(columns), fit.root[columns].T
+    own, distinct = fit.estimates.span(columns), fit.estimates.root[columns].T
     own = own - np.outer(constant, constant @ own)
     if full_rank:
         if len(columns) <= 1:
@@ -58,12 +58,11 @@ def _log_volume(vectors: Floats) -> float:
 
 def _estimable(fit: Fit, columns: Ints) -> Floats:
     """Return the estimable combinations of some coefficients, whitened, one to a column."""
-    if not len(fit.solution.null):
-        return fit.root[columns].T
-    rows = fit.shifted(picking(columns, len(fit.columns.names)))
-    rows /= np.linalg.norm(rows / fit.lengths, axis=1, keepdims=True)
-    mixes = estimable_mixes(fit, rows @ fit.solution.null.T)
-    return np.asarray(fit.solution.basis @ (mixes @ rows).T)
+    estimates = fit.estimates
+    if estimates.is_full_rank:
+        return estimates.root[columns].T
+    found = estimates.restrictions(picking(columns, len(fit.columns.names)))
+    return np.asarray((estimable_mixes(found.cosines) @ found.whitened).T)
 
 
 def _orthonormal(vectors: Floats) -> Floats:

@@ -11,11 +11,9 @@ from formulareg.design.rows import describe_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import warn
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.working import FULL_LEVERAGE
 from formulareg.inference.hypotheses.linear import t_pvalues
-from formulareg.inference.row_means import of_fitted_rows
-from formulareg.inference.sums import block_rows
 from formulareg.linalg.arrays import Floats
-from formulareg.linalg.sandwich import FULL_LEVERAGE
 
 _COLUMNS = pd.Index(
     ["leverage", "resid_standardized", "resid_studentized", "cooks_d", "dffits", "outlier_pvalue"]
@@ -31,30 +29,22 @@ class Deletion(NamedTuple):
     residuals: Floats
 
 
-def weighted_residuals(fit: Fit, sample: Sample) -> Floats:
-    """Return residuals that have one variance, if the weights are right."""
-    weights = sample.row_weights()
-    return fit.residuals if weights is None else fit.residuals * np.sqrt(weights)
-
-
 def deletion(fit: Fit, purpose: str) -> Deletion:
     """Find the leverages, or refuse `purpose` by name."""
     fit.refuse_if_absorbed(purpose)
-    sample = fit.rows(purpose)
-    weights, unscaled = sample.row_weights(), of_fitted_rows(fit, sample)[1]
-    leverage = unscaled if weights is None else unscaled * weights
+    sample, leverage = fit.working.rows(purpose), fit.working.leverages
     free = 1 - leverage
     if leverage.max() > FULL_LEVERAGE:
         exact = leverage > FULL_LEVERAGE
         leverage, free[exact] = np.where(exact, 1, leverage), np.nan
-    return Deletion(sample, leverage, free, weighted_residuals(fit, sample))
+    return Deletion(sample, leverage, free, fit.working.pearson_residuals)
 
 
 def _studentize(fit: Fit, found: Deletion, inside: Floats, outside: Floats) -> None:
     """Write the residuals over their standard deviation, as found with and without each row."""
     df = fit.df_resid if fit.df_resid > 1 else math.nan
     with np.errstate(divide="ignore", invalid="ignore"):
-        np.multiply(found.free, math.nan if fit.is_perfect else fit.scale, out=inside)
+        np.multiply(found.free, math.nan if fit.is_perfect else fit.dispersion, out=inside)
         np.divide(found.residuals, np.sqrt(inside, out=inside), out=inside)
         left = np.subtract(df, np.square(inside, out=outside), out=outside)
         np.divide(df - 1, np.maximum(left, 0, out=left), out=outside)
@@ -90,11 +80,14 @@ def dfbetas(fit: Fit) -> pd.DataFrame:
     inside, pull = np.empty((2, len(sample)))
     _studentize(fit, found, inside, pull)
     pull *= np.sqrt((1 if weights is None else weights) / found.free)
-    root = fit.root / np.where(fit.kept, np.linalg.norm(fit.root, axis=1), np.nan)[:, None]
-    changes, values = root @ fit.solution.basis, np.empty((len(root), len(sample)))
+    root = (
+        fit.estimates.root
+        / np.where(fit.estimates.kept, np.linalg.norm(fit.estimates.root, axis=1), np.nan)[:, None]
+    )
+    values = np.empty((len(root), len(sample)))
     with np.errstate(invalid="ignore"):
-        for rows, block in sample.blocks(fit.solution.shift, most=block_rows(len(root))):
-            np.multiply(block.times(changes), pull[rows], out=values[:, rows])
+        for rows, changes in fit.working.combine(sample, root):
+            np.multiply(changes, pull[rows], out=values[:, rows])
     return pd.DataFrame(values.T, sample.index, fit.columns.index, copy=False)
 
 

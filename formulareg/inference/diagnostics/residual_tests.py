@@ -12,9 +12,6 @@ from scipy import linalg, special
 from formulareg.design.sample import Sample
 from formulareg.errors import warn
 from formulareg.fitting.fit import Fit
-from formulareg.inference import by_cell
-from formulareg.inference.diagnostics.influence import weighted_residuals
-from formulareg.inference.sums import unexplained, whitened_blocks, whitened_products
 from formulareg.linalg.arrays import Floats
 from formulareg.probability.quadratic_form import chance_negative
 
@@ -38,12 +35,12 @@ class _Residuals:
 
     def basis(self) -> Iterator[tuple[slice, Floats]]:
         """Yield blocks of its orthonormal columns, one to a row."""
-        for rows, whitened in whitened_blocks(self.fit.solution, self.sample):
+        for rows, whitened in self.fit.working.whitened_blocks(self.sample):
             yield rows, whitened if self.roots is None else whitened * self.roots[rows]
 
     def gain(self, extra: Floats) -> tuple[float, int]:
         """Return the sum of squares that further columns explain, and how many of them count."""
-        own = np.array([unexplained(self.fit.solution, self.sample, column) for column in extra])
+        own = np.array([self.fit.working.unexplained(self.sample, column) for column in extra])
         if self.roots is not None:
             extra, own = extra * self.roots, own * self.roots
         gram = own @ own.T
@@ -60,7 +57,7 @@ def diagnostics(fit: Fit) -> pd.DataFrame:
         cause = "the fit is perfect" if fit.is_perfect else "there is one degree of freedom or none"
         warn(f"The residuals cannot be tested, since {cause}.")
     else:
-        values = weighted_residuals(fit, sample) / math.sqrt(fit.solution.ssr / fit.nobs)
+        values = fit.working.pearson_residuals / math.sqrt(fit.working.ssr / fit.nobs)
         weights = sample.row_weights()
         residuals = _Residuals(fit, sample, values, None if weights is None else np.sqrt(weights))
         outcomes = [test(residuals) for test in _TESTS.values()]
@@ -84,8 +81,8 @@ def _spread_test(residuals: _Residuals, *, with_products: bool) -> _Test:
     """Return n R² of the squared residuals on a constant, the columns and perhaps products."""
     fit, count = residuals.fit, len(residuals.values)
     squares = residuals.values**2 - np.mean(residuals.values**2)
-    if not with_products and residuals.roots is None and fit.solution.has_constant:
-        effects = whitened_products(fit.solution, residuals.sample, squares)  # the fit's own basis
+    if not with_products and residuals.roots is None and fit.working.has_constant:
+        effects = fit.working.project(residuals.sample, squares)  # the fit's own basis
         explained, rank = float(effects @ effects), fit.rank
     else:
         explained, rank = _auxiliary_fit(residuals, squares, with_products=with_products)
@@ -110,13 +107,13 @@ def _auxiliary_fit(
         )
         return 0.0, 0
     size = math.sqrt(count if residuals.roots is None else residuals.roots @ residuals.roots)
-    if not with_products and by_cell.suits(fit, residuals.sample):
-        cells, table = by_cell.factored(fit, residuals.sample)
+    if not with_products and fit.working.suits_cells(residuals.sample):
+        cells, table = fit.working.by_cell(residuals.sample)
         table = np.column_stack([np.eye(len(table), 1), table[:, skip:] * size])
         gram, products = table.T @ (cells.T @ cells).toarray() @ table, response @ cells @ table
     else:
         gram, products = np.zeros((width, width)), np.zeros(width)
-        for rows, whitened in whitened_blocks(fit.solution, residuals.sample, width):
+        for rows, whitened in fit.working.whitened_blocks(residuals.sample, width):
             columns = np.empty((width, whitened.shape[1]))
             columns[0], columns[1:height], start = 1, whitened[skip:] * size, height
             for i in range(1, height if with_products else 0):
@@ -173,10 +170,10 @@ def _differenced_basis(residuals: _Residuals) -> tuple[Floats, float]:
     Q is the orthonormal basis, and D takes the differences of neighbouring rows.
     """
     fit, count = residuals.fit, len(residuals.values)
-    if by_cell.suits(fit, residuals.sample):
+    if fit.working.suits_cells(residuals.sample):
         from scipy import sparse
 
-        cells, table = by_cell.factored(fit, residuals.sample)
+        cells, table = fit.working.by_cell(residuals.sample)
         if residuals.roots is not None:
             cells.data *= residuals.roots.repeat(fit.columns.layout.height)
         difference = sparse.eye_array(count - 1, count, k=1) - sparse.eye_array(count - 1, count)
@@ -204,10 +201,11 @@ def _breusch_godfrey(residuals: _Residuals) -> _Test:
 
 def _reset(residuals: _Residuals) -> _Test:
     fit, count = residuals.fit, len(residuals.values)
-    shift = fit.solution.shift[-1]
-    fitted = residuals.sample.response() - shift - fit.residuals
+    response = residuals.sample.response()
+    shift = response.mean()
+    fitted = response - shift - fit.residuals
     # Centred powers span the same columns if there is a constant, and do not cancel.
-    fitted = fitted - fitted.mean() if fit.solution.has_constant else fitted + shift
+    fitted = fitted - fitted.mean() if fit.working.has_constant else fitted + shift
     size = math.sqrt(fitted @ fitted / count)
     if size <= 1e-10 * np.abs(fit.residuals).max():
         return _NOTHING

@@ -13,8 +13,6 @@ from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.reference_grid import Grid
-from formulareg.inference.sums import column_means
-from formulareg.inference.written import written_design
 from formulareg.linalg.arrays import Floats, Ints
 
 MOST_GRID_VALUES = 50_000_000  # cells of a grid, times the design's columns
@@ -53,7 +51,7 @@ def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
     A term depends on few variables, so each is averaged over the small grid of its own. The whole
     grid, which may have billions of cells, is never made.
     """
-    design = written_design(fit)
+    design = fit.design
     apart = grid.keys() - design.predictors
     columns_by_variables: dict[tuple[str, ...], list[Ints]] = {}
     for term in design.columns.terms:
@@ -80,7 +78,7 @@ def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
     variables = {name: Variable(name, grid[name][positions[name]]) for name in design.predictors}
     sample = encode_variables(fit, variables, start)
     sample = replace(sample, values=sample.values | {key: positions[key] for key in apart})
-    means = column_means(sample, np.concatenate(groups))
+    means = sample.column_means(np.concatenate(groups))
 
     result = np.empty((math.prod(focus_shape), len(design.columns.names)))
     for group, parts in zip(group_of_cell, columns_by_variables.values(), strict=True):

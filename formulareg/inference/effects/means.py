@@ -17,7 +17,6 @@ from formulareg.inference.effects.reference_grid import (
 )
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.hypotheses.linear import estimates_frame, t_critical
-from formulareg.inference.written import fitted_columns, written_design
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.probability import studentized_range
 from formulareg.probability.multiplicity import ADJUSTMENTS, adjust_pvalues
@@ -29,7 +28,7 @@ _BLOCK_VALUES = 2**20
 
 def _read(fit: Fit, factor: object, by: object, at: object) -> tuple[Grid, list[str], list[str]]:
     """Return the grid, and the variables of the factor and of `by`."""
-    design = written_design(fit)
+    design = fit.design
     chosen = read_at(design, at)
 
     def as_factor(name: str) -> str:
@@ -60,7 +59,7 @@ def emmeans(fit: Fit, factor: object, by: object, at: object, alpha: float) -> p
     fit.refuse_if_absorbed("emmeans()")
     grid, inner, outer = _read(fit, factor, by, at)
     matrix = mean_rows(fit, grid, outer + inner)
-    return linear.tabulate(fit, matrix, grid_index(grid, outer + inner), alpha=alpha)
+    return linear.tabulate(fit.estimates, matrix, grid_index(grid, outer + inner), alpha=alpha)
 
 
 def pairwise(
@@ -76,7 +75,7 @@ def pairwise(
             f"There are {count:,} pairs to compare, and there must be from 1 to {MOST_PAIRS:,}. "
             "Choose the levels with at=."
         )
-    means = fitted_columns(fit, mean_rows(fit, grid, outer + inner))
+    means = fit.by_coefficient(mean_rows(fit, grid, outer + inner))
     pairs = np.array(np.triu_indices(levels, 1))
     parts = [_differences(fit, family, pairs) for family in np.split(means, families)]
     estimate, se, estimable = map(np.concatenate, zip(*parts, strict=True))
@@ -86,11 +85,11 @@ def pairwise(
     labels = np.array([f"{names[i]} - {names[j]}" for i, j in pairs.T.tolist()], dtype=object)
     key = "contrast_" if "contrast" in outer else "contrast"
     index = grid_index({**grid, key: labels}, [*outer, key])
-    frame = estimates_frame(estimate, se, fit.df_tests, index, alpha=alpha)
+    frame = estimates_frame(estimate, se, fit.estimates.df, index, alpha=alpha)
     linear.warn_unless_estimable(estimable, index)
     tests = frame[["statistic", "pvalue"]].to_numpy().T.reshape(2, families, -1)
     adjusted = [
-        _adjusted(t, p, pairs, fit.df_tests, adjust, alpha) for t, p in zip(*tests, strict=True)
+        _adjusted(t, p, pairs, fit.estimates.df, adjust, alpha) for t, p in zip(*tests, strict=True)
     ]
     margin = se * np.repeat([critical for _, critical in adjusted], len(labels))
     pvalues = np.concatenate([family for family, _ in adjusted])
@@ -99,8 +98,8 @@ def pairwise(
 
 def _differences(fit: Fit, means: Floats, pairs: Ints) -> tuple[Floats, Floats, Mask]:
     """Return pairs' differences, their standard errors, and which are estimable."""
-    found, (first, second) = fit.combine(means - means[0]), pairs
-    covariance = fit.covariances(found.whitened)
+    found, (first, second) = fit.estimates.combine(means - means[0]), pairs
+    covariance = fit.estimates.covariances(found.whitened)
     total = covariance.diagonal()[first] + covariance.diagonal()[second]
     variance = total - 2 * covariance[first, second]
     estimate, se = found.estimate[first] - found.estimate[second], np.sqrt(np.abs(variance))
@@ -110,13 +109,13 @@ def _differences(fit: Fit, means: Floats, pairs: Ints) -> tuple[Floats, Floats, 
     step = _BLOCK_VALUES // means.shape[1]
     for start in range(0, len(doubtful), step):
         some = doubtful[start : start + step]
-        direct = linear.evaluate(fit, means[first[some]] - means[second[some]])
+        direct = linear.evaluate(fit.estimates, means[first[some]] - means[second[some]])
         estimate[some], se[some], estimable[some] = direct
     return estimate, se, estimable
 
 
 def _adjusted(
-    statistic: Floats, pvalues: Floats, pairs: Ints, df: int, adjust: str, alpha: float
+    statistic: Floats, pvalues: Floats, pairs: Ints, df: float, adjust: str, alpha: float
 ) -> tuple[Floats, float]:
     """Return a family's adjusted p-values, and the critical value of its intervals."""
     made = ~np.isnan(pvalues)

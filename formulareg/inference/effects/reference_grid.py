@@ -13,10 +13,10 @@ from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses.equations import squeezed
-from formulareg.inference.written import written_design
 from formulareg.linalg.arrays import Floats
 
 Grid = dict[str, Values]
+OneOrMore = str | list[str] | tuple[str, ...]  # names of columns or factors
 
 
 def is_computed(design: Design, key: str) -> bool:
@@ -114,7 +114,7 @@ def reference_grid(fit: Fit, at: Grid, focus: Sequence[str]) -> Grid:
 
     As in R's emmeans, a number with only two values counts as a factor.
     """
-    design = written_design(fit)
+    design = fit.design
     levels = stated_levels(design)
     apart = [key for key in design.factors if _varies_apart(design, key, {*at, *levels}, focus)]
     in_expressions = {
@@ -130,7 +130,7 @@ def reference_grid(fit: Fit, at: Grid, focus: Sequence[str]) -> Grid:
         for name in design.predictors
         if name not in at and (name not in levels or name in in_expressions)
     ]
-    seen = fit.source.reduce(partial(_survey, names), _merge) if names else []
+    seen = fit.source.reduce(partial(_summarise, names), _merge) if names else []
     for name, (distinct, total, count) in zip(names, seen, strict=True):
         if name not in needed:  # any value will do, if it is one that occurs
             grid[name] = values_of(distinct.iloc[:1])
@@ -172,7 +172,7 @@ def from_numbers(numbers: Floats, like: Variable) -> Values:
     return values_of(dates.tz_localize("UTC").tz_convert(like.times.tz) if like.times.tz else dates)
 
 
-def _survey(names: list[str], sample: Sample) -> list[_Seen]:
+def _summarise(names: list[str], sample: Sample) -> list[_Seen]:
     seen = []
     for name in names:
         variable = sample.variables[name]

@@ -12,12 +12,11 @@ from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, plural
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.groups import crossed
 from formulareg.inference.derivatives import rates, spread_of
 from formulareg.inference.effects.averaging import check_size, encode_variables, grid_index
 from formulareg.inference.effects.reference_grid import Grid, read_at, stated_levels, variable_names
 from formulareg.inference.hypotheses import linear
-from formulareg.inference.sums import column_means
-from formulareg.inference.written import fitted_columns, written_rows
 from formulareg.linalg.arrays import Floats, Ints
 
 _PROBED_ROWS = 500
@@ -25,7 +24,7 @@ _PROBED_ROWS = 500
 
 def slopes(fit: Fit, variable: object, by: object, at: object, alpha: float) -> pd.DataFrame:
     """Average the derivative over the fitted rows: in each `by` group, at each setting of `at`."""
-    sample = written_rows(fit, "slopes()")
+    sample = fit.rows("slopes()")
     design = sample.design
     name, keys = _factors_of(sample, variable)
     chosen = read_at(design, at)
@@ -40,14 +39,14 @@ def slopes(fit: Fit, variable: object, by: object, at: object, alpha: float) -> 
         _mean_slopes(_held(fit, sample, chosen, setting), name, keys, groups, spread)
         for setting in settings
     ]
-    matrix = fitted_columns(fit, np.stack(rows, axis=1).reshape(-1, len(design.columns.names)))
+    matrix = fit.by_coefficient(np.stack(rows, axis=1).reshape(-1, len(design.columns.names)))
 
     levels = [level.repeat(len(settings)) for level in labels]
     if chosen:
         held = grid_index(chosen, list(chosen))[np.tile(np.arange(len(settings)), len(rows[0]))]
         levels += [held.get_level_values(i) for i in range(held.nlevels)]
     index = pd.MultiIndex.from_arrays(levels) if levels[1:] else (*levels, pd.Index([name]))[0]
-    return linear.tabulate(fit, matrix, index, alpha=alpha)
+    return linear.tabulate(fit.estimates, matrix, index, alpha=alpha)
 
 
 def _factors_of(sample: Sample, variable: object) -> tuple[str, list[str]]:
@@ -96,18 +95,15 @@ def _refuse_staircases(sample: Sample, name: str, keys: list[str]) -> None:
 def _groups(sample: Sample, names: list[str]) -> tuple[Ints, list[pd.Index]]:
     """Return each row's group, numbered in the order of the levels, and each variable's labels."""
     groups, stated = np.zeros(len(sample), dtype=np.intp), stated_levels(sample.design)
-    coded = []
+    keys: list[pd.Index] = []
     for name in names:
         values = pd.Series(sample.used(sample.variables[name].data))
         codes, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
         if name in stated:
             ordered = pd.Index(values_of(list(stated[name])), tupleize_cols=False)
             codes, levels = ordered.get_indexer(levels)[codes], ordered
-        groups = pd.factorize(groups * len(levels) + codes, sort=True)[0]
-        coded.append((name, codes, levels))
-    example = np.empty(groups.max() + 1, dtype=np.intp)
-    example[groups] = np.arange(len(groups))
-    return groups, [levels[codes[example]].rename(name) for name, codes, levels in coded]
+        groups, keys = crossed(groups, keys, codes, levels.rename(name))
+    return groups, keys
 
 
 def _held(fit: Fit, sample: Sample, chosen: Grid, setting: tuple[int, ...]) -> Sample:
@@ -136,5 +132,5 @@ def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints, sprea
             )
         changed = replace(sample, values={**sample.values, key: sample.spread_out(change)})
         columns = np.concatenate([t.columns for t in design.columns.terms if key in t.factors])
-        result[:, columns] += column_means(changed, groups)[:, columns]
+        result[:, columns] += changed.column_means(groups)[:, columns]
     return result

@@ -14,7 +14,6 @@ from formulareg.errors import check_choice, listing, warn
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.linear import independent_rows
-from formulareg.inference.written import fitted_columns, written_design
 from formulareg.linalg.arrays import Floats
 from formulareg.linalg.blocks import Subterm
 
@@ -26,8 +25,8 @@ def anova(fit: Fit, typ: int | str) -> pd.DataFrame:
     """Tabulate each term's sum of squares and F test."""
     check_choice("typ", typ, _TYPES)
     terms = [term for term in fit.columns.terms if term.factors]
-    tests = list((_sequential, _hierarchical, _marginal)[_TYPES[typ] - 1](fit, terms))
-    names, ssr = [term.name for term in terms], fit.solution.ssr
+    tests = list((_sequential, _hierarchical, _type_three)[_TYPES[typ] - 1](fit, terms))
+    names, ssr = [term.name for term in terms], fit.working.ssr
     warn_of_problems(names, tests)
     rows = [
         (
@@ -39,7 +38,7 @@ def anova(fit: Fit, typ: int | str) -> pd.DataFrame:
         )
         for test in tests
     ]
-    rows.append((ssr, fit.scale, math.nan, math.nan, math.nan))
+    rows.append((ssr, fit.dispersion, math.nan, math.nan, math.nan))
     table = pd.DataFrame(np.array(rows), pd.Index([*names, "Residual"]), _COLUMNS.view())
     table.insert(0, "df", np.array([*(test.df for test in tests), fit.df_resid]))
     return table
@@ -59,9 +58,11 @@ def _sequential(fit: Fit, terms: list[Term]) -> Iterator[wald.Wald]:
     """Type I: each term after those before it, which is the order of the whitened estimates."""
     start = int(fit.columns.intercept)
     for term in terms:
-        count = int(np.count_nonzero(fit.kept[term.columns]))
+        count = int(np.count_nonzero(fit.estimates.kept[term.columns]))
         directions = np.eye(count, fit.rank, start)
-        yield wald.of_directions(fit, directions, fit.effects[start : start + count])
+        yield wald.of_directions(
+            fit.estimates, directions, fit.estimates.whitened()[start : start + count]
+        )
         start += count
 
 
@@ -71,17 +72,18 @@ def _hierarchical(fit: Fit, terms: list[Term]) -> Iterator[wald.Wald]:
     for term in terms:
         own = set(term.factors)
         higher = [columns for factors, columns in interactions if own < factors]
-        yield wald.of_columns(fit, term.columns, np.concatenate([NOWHERE, *higher]))
+        yield wald.of_columns(fit.estimates, term.columns, np.concatenate([NOWHERE, *higher]))
 
 
-def _marginal(fit: Fit, terms: list[Term]) -> Iterator[wald.Wald]:
+def _type_three(fit: Fit, terms: list[Term]) -> Iterator[wald.Wald]:
     """Type III: each term after all others, with every cell counting equally."""
     partial = []
-    for term, matrix in zip(terms, marginal_hypotheses(written_design(fit)), strict=True):
+    for term, matrix in zip(terms, _type_three_equations(fit.design), strict=True):
         if matrix is None:
-            yield wald.of_columns(fit, term.columns, NOWHERE)
+            yield wald.of_columns(fit.estimates, term.columns, NOWHERE)
         else:
-            test = wald.of_equations(fit, fitted_columns(fit, matrix))
+            restrictions = fit.estimates.restrictions(fit.by_coefficient(matrix))
+            test = wald.of_restrictions(fit.estimates, restrictions)
             partial += [term.name] if 0 < test.df < len(matrix) else []
             yield test
     if partial:
@@ -94,7 +96,7 @@ def _marginal(fit: Fit, terms: list[Term]) -> Iterator[wald.Wald]:
 Effect = frozenset[str]  # the categorical factors of a main effect or of an interaction
 
 
-def marginal_hypotheses(design: Design) -> Iterator[Floats | None]:
+def _type_three_equations(design: Design) -> Iterator[Floats | None]:
     """Yield each term's equations, or None where they say that its own coefficients are 0.
 
     For each product of numbers, the coefficients define a value in each cell of the factors. That

@@ -11,8 +11,9 @@ import patsy
 
 from formulareg.design.columns import Columns
 from formulareg.errors import FormularegError, did_you_mean, listing
+from formulareg.fitting.estimates import picking
 from formulareg.formula.syntax import is_plain
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats
 
 _FORMS = "Write it as in 'x + 2*z = 1', with commas between several."
 _NUMBER = re.compile(r"(?<![\w.])(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(?![\w.])")
@@ -81,11 +82,6 @@ def _read(given: object, columns: Columns) -> Hypothesis:
             f"({listing(columns.names, quote=False)}); got shape {np.shape(_numbers(given))}."
         )
     return _equal_to_zero(matrix)
-
-
-def picking(positions: Ints, count: int) -> Floats:
-    """Return a row for each of some among `count` coefficients, with weight 1 on that alone."""
-    return np.equal.outer(positions, np.arange(count)).astype(float)
 
 
 def _joined(parts: Iterable[Hypothesis]) -> Hypothesis:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import linalg, special
 
 from formulareg.errors import FormularegError, check_alpha, check_choice, listing, warn
-from formulareg.fitting.fit import Fit
+from formulareg.fitting.estimates import Estimates
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.equations import Hypothesis, read_hypothesis
 from formulareg.linalg.arrays import Floats, Mask
@@ -61,16 +61,18 @@ def estimates_frame(
     return pd.DataFrame(columns, index=index)
 
 
-def coefficients(fit: Fit, alpha: float = 0.05) -> pd.DataFrame:
+def coefficients(estimates: Estimates, alpha: float = 0.05) -> pd.DataFrame:
     """Tabulate the coefficients."""
-    return estimates_frame(fit.params, fit.bse, fit.df_tests, fit.columns.index, alpha=alpha)
+    return estimates_frame(
+        estimates.values, estimates.se, estimates.df, estimates.columns.index, alpha=alpha
+    )
 
 
-def evaluate(fit: Fit, matrix: Floats) -> tuple[Floats, Floats, Mask]:
+def evaluate(estimates: Estimates, matrix: Floats) -> tuple[Floats, Floats, Mask]:
     """Return combinations' estimates and standard errors, NaN unless estimable, and which are."""
-    found = fit.combine(matrix)
+    found = estimates.combine(matrix)
     estimate = np.where(found.estimable, found.estimate, np.nan)
-    se = np.sqrt(np.where(found.estimable, fit.variances(found.whitened), np.nan))
+    se = np.sqrt(np.where(found.estimable, estimates.variances(found.whitened), np.nan))
     return estimate, se, found.estimable
 
 
@@ -84,7 +86,7 @@ def warn_unless_estimable(estimable: Mask, index: pd.Index) -> None:
 
 
 def tabulate(
-    fit: Fit,
+    estimates: Estimates,
     matrix: Floats,
     index: pd.Index,
     *,
@@ -93,38 +95,38 @@ def tabulate(
     alternative: str = "two-sided",
 ) -> pd.DataFrame:
     """Return the estimates frame of linear combinations, one to a row of `matrix`."""
-    estimate, se, estimable = evaluate(fit, matrix)
+    estimate, se, estimable = evaluate(estimates, matrix)
     frame = estimates_frame(
-        estimate, se, fit.df_tests, index, alpha=alpha, null=null, alternative=alternative
+        estimate, se, estimates.df, index, alpha=alpha, null=null, alternative=alternative
     )
     warn_unless_estimable(estimable, index)
     return frame
 
 
-def t_test(fit: Fit, given: object, alpha: float, alternative: str) -> pd.DataFrame:
+def t_test(estimates: Estimates, given: object, alpha: float, alternative: str) -> pd.DataFrame:
     """Test each equation of a hypothesis by itself."""
-    found = read_hypothesis(given, fit.columns)
-    index = pd.Index(found.labels(fit.columns.names))
+    found = read_hypothesis(given, estimates.columns)
+    index = pd.Index(found.labels(estimates.columns.names))
     return tabulate(
-        fit, found.matrix, index, alpha=alpha, null=found.values, alternative=alternative
+        estimates, found.matrix, index, alpha=alpha, null=found.values, alternative=alternative
     )
 
 
-def f_test(fit: Fit, given: object) -> tuple[list[str], wald.Wald]:
+def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.Wald]:
     """Test all the equations of a hypothesis together. Also return them as text."""
-    stated = read_hypothesis(given, fit.columns)
+    stated = read_hypothesis(given, estimates.columns)
     matrix, values = _independent(stated)
-    found = fit.combine(matrix)
+    found = estimates.combine(matrix)
     if found.estimable.all():
-        test = wald.of_combinations(fit, found.whitened, found.estimate - values)
+        test = wald.of_combinations(estimates, found.whitened, found.estimate - values)
     else:
         problem = "the hypothesis is not estimable, since it depends on an aliased coefficient"
         test = wald.Wald(math.nan, len(matrix), problem=problem)
-    if fit.df_resid <= 0:
+    if estimates.df <= 0:
         test = test._replace(problem="there are no residual degrees of freedom")
     if test.problem:
         warn(f"F is NaN: {test.problem}.")
-    return stated.labels(fit.columns.names), test
+    return stated.labels(estimates.columns.names), test
 
 
 def independent_rows(matrix: Floats) -> Mask:

@@ -14,12 +14,8 @@ from formulareg.data.variable import NOWHERE
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.source import InMemory
-from formulareg.inference import by_cell
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.anova import warn_of_problems
-from formulareg.inference.sums import combined, unexplained, whitened_blocks
-from formulareg.inference.written import written_rows
 from formulareg.linalg.arrays import Floats, Ints
 
 _PURPOSE = "anova() of several models"
@@ -56,7 +52,7 @@ def nested_anova(fits: Sequence[Fit]) -> pd.DataFrame:
     warn_of_problems(names[1:], tests)
     columns = {
         "df_resid": [fit.df_resid for fit in fits],
-        "ssr": [fit.solution.ssr for fit in fits],
+        "ssr": [fit.working.ssr for fit in fits],
         "df": [math.nan, *(test.df for test in tests)],
         "sum_sq": [math.nan, *(test.sum_sq for test in tests)],
         "F": [math.nan, *(test.statistic for test in tests)],
@@ -69,12 +65,18 @@ def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
     """Test the columns that each model adds; None if the rows must be consulted."""
     largest, tests = fits[-1], []
     for small, large in pairwise(fits):
-        added = added_columns(small, large)
-        if added is None or not len(added) or not (large is largest or wald.is_classical(largest)):
+        added = _added_columns(small, large)
+        if (
+            added is None
+            or not len(added)
+            or not (large is largest or wald.is_classical(largest.estimates))
+        ):
             return None
-        test = wald.of_columns(large, added, NOWHERE)
+        test = wald.of_columns(large.estimates, added, NOWHERE)
         tests.append(
-            test if large is largest else wald.of_sum_of_squares(largest, test.sum_sq, test.df)
+            test
+            if large is largest
+            else wald.of_sum_of_squares(largest.estimates, test.sum_sq, test.df)
         )
     return tests
 
@@ -90,8 +92,10 @@ def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
                 f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare "
                 "their AIC or loocv_rmse instead, as compare() does."
             )
-        test = wald.of_sum_of_squares(largest.fit, float(weights @ gain**2) if df else 0.0, df)
-        if df and not wald.is_classical(largest.fit):
+        test = wald.of_sum_of_squares(
+            largest.fit.estimates, float(weights @ gain**2) if df else 0.0, df
+        )
+        if df and not wald.is_classical(largest.fit.estimates):
             test = _robust(small, large, largest)._replace(sum_sq=test.sum_sq)
         tests.append(test)
     return tests
@@ -104,8 +108,8 @@ def _weights(sample: Sample) -> Floats:
 
 def _aligned(fit: Fit, largest: Fit) -> _Model:
     """Check that a fit has the largest one's rows, response and weights."""
-    model = _Model(fit, fit.rows(_PURPOSE), fit.residuals)
-    ours, theirs = written_rows(fit, _PURPOSE), written_rows(largest, _PURPOSE)
+    model = _Model(fit, fit.working.rows(_PURPOSE), fit.residuals)
+    ours, theirs = fit.rows(_PURPOSE), largest.rows(_PURPOSE)
     both = f"{model.name!r} and {largest.design.formula.text!r}"
     order: slice | np.ndarray = slice(None)
     # Labels may differ, as after reset_index(), where the responses show the rows to be the same.
@@ -149,13 +153,13 @@ def _cells(sample: Sample, position: int) -> bytes:
 def _is_nested(small: _Model, large: _Model, gain: Floats, weights: Floats) -> bool:
     if not _absorb_alike(small, large):
         # What a larger model gains over one within it is orthogonal to its own residuals.
-        ssr = large.fit.solution.ssr
+        ssr = large.fit.working.ssr
         slack = 1e-5 * math.sqrt(weights @ gain**2 * ssr / len(gain)) + 1e-9 * ssr
         return bool(abs((weights * gain) @ large.residuals) <= slack)
     # If an arbitrary mix of the smaller model's columns lies in the larger one's span, all do.
     mix = np.random.default_rng(0).standard_normal(small.fit.rank)
-    probe = combined(small.fit.solution, small.sample, mix)
-    outside = unexplained(large.fit.solution, large.sample, probe)
+    probe = small.fit.working.combined(small.sample, mix)
+    outside = large.fit.working.unexplained(large.sample, probe)
     return bool(weights @ outside**2 <= _OUTSIDE**2 * (mix @ mix))
 
 
@@ -168,35 +172,34 @@ def _robust(small: _Model, large: _Model, largest: _Model) -> wald.Wald:
         )
     fit, outer = largest.fit, _span(large, largest)
     directions = wald.complement(_span(small, largest) @ outer.T) @ outer
-    estimates = fit.effects
-    if not small.fit.solution.has_constant:  # then the response's shift is tested too
-        estimates = estimates + fit.solution.shift[-1] * fit.solution.coordinates[:, 0]
-    return wald.of_directions(fit, directions, directions @ estimates)
+    # Where the smaller model has no constant, the response's mean is tested too.
+    whitened = fit.estimates.whitened(centred=small.fit.working.has_constant)
+    return wald.of_directions(fit.estimates, directions, directions @ whitened)
 
 
 def _span(model: _Model, largest: _Model) -> Floats:
     """Return a model's orthonormal basis in the largest one's, one vector to a row."""
     if model is largest:
         return np.eye(model.fit.rank)
-    solution, weights = model.fit.solution, _weights(largest.sample)
-    if by_cell.suits(largest.fit, largest.sample) and by_cell.is_well_conditioned(model.fit):
-        ours, our_table = by_cell.factored(model.fit, model.sample)
-        theirs, their_table = by_cell.factored(largest.fit, largest.sample)
-        return np.asarray(our_table.T @ ((ours.T * weights) @ theirs).toarray() @ their_table)
-    result = np.zeros((model.fit.rank, largest.fit.rank))
-    for rows, whitened in whitened_blocks(largest.fit.solution, largest.sample):
-        block = model.sample.block(rows, solution.shift)
-        result += block.times(solution.basis) * weights[rows] @ whitened.T
+    ours, theirs, weights = model.fit.working, largest.fit.working, _weights(largest.sample)
+    if theirs.suits_cells(largest.sample) and ours.is_well_conditioned:
+        our_cells, our_table = ours.by_cell(model.sample)
+        their_cells, their_table = theirs.by_cell(largest.sample)
+        products = ((our_cells.T * weights) @ their_cells).toarray()
+        return np.asarray(our_table.T @ products @ their_table)
+    result = np.zeros((ours.rank, theirs.rank))
+    for rows, whitened in theirs.whitened_blocks(largest.sample):
+        result += ours.whitened_rows(model.sample, rows) * weights[rows] @ whitened.T
     return result
 
 
-def added_columns(small: Fit, large: Fit) -> Ints | None:
+def _added_columns(small: Fit, large: Fit) -> Ints | None:
     """Return the columns that `large` adds to those of `small`; None unless that is plainly all."""
-    if not (isinstance(small.source, InMemory) and isinstance(large.source, InMemory)):
+    if (fewer := small.rows_in_memory) is None or (more := large.rows_in_memory) is None:
         return None
     ours, theirs = small.design, large.design
     # The caller's variables may have changed between the fits, and with them a named contrast.
-    if small.absorption or large.absorption or len(large.solution.null) or ours.constants:
+    if small.absorption or large.absorption or large.estimates.aliased or ours.constants:
         return None
     shared = set(ours.columns.names)
     added = np.flatnonzero([name not in shared for name in theirs.columns.names])
@@ -204,7 +207,7 @@ def added_columns(small: Fit, large: Fit) -> Ints | None:
         name in theirs.factors and factor.levels == theirs.factors[name].levels
         for name, factor in ours.factors.items()
     )
-    return added if alike and _same_rows(small.source.sample, large.source.sample) else None
+    return added if alike and _same_rows(fewer, more) else None
 
 
 def _same_rows(ours: Sample, theirs: Sample) -> bool:

@@ -13,7 +13,6 @@ from formulareg.design.sample import Design
 from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.fit import Fit
 from formulareg.formula.expression import read_expression
-from formulareg.inference.written import written_rows
 from formulareg.linalg.arrays import Floats
 
 Values = TypeVar("Values", Floats, "pd.Series[float]")
@@ -88,7 +87,7 @@ def read_inverse(fit: Fit, back_transform: str) -> Inverse:
 
 def _to_column(fit: Fit, inverse: Inverse, column: str) -> Inverse:
     """Find from the rows the constants that cannot be read off, as in ``log(y - y.min() + 1)``."""
-    sample = written_rows(fit, f"back_transform= of {fit.design.response.name}")
+    sample = fit.rows(f"back_transform= of {fit.design.response.name}")
     inner = replace(inverse, after=Line()).median(sample.response())
     target, low, high = (
         sample.used(sample.variables[column].numbers),

@@ -11,11 +11,9 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, check_choice
 from formulareg.fitting import by_row
 from formulareg.fitting.fit import Fit
-from formulareg.inference import row_means
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.inference.prediction.back_transform import Inverse, read_inverse
 from formulareg.inference.prediction.smearing import smearing
-from formulareg.inference.written import written_rows
 from formulareg.linalg.arrays import Floats
 
 _INTERVAL = pd.Index(["fit", "se", "lower", "upper"])
@@ -41,7 +39,7 @@ def _smeared_at_weights(
     fit: Fit, new: object, inverse: Inverse, given: object
 ) -> "pd.Series[float]":
     if new is None:
-        sample = written_rows(fit, 'back_transform="mean" with weights')
+        sample = fit.rows('back_transform="mean" with weights')
         fitted, weights = by_row.fitted(fit), _new_weights(fit, sample, given, fitted_rows=True)
     else:
         sample = fit.encode(new)
@@ -64,18 +62,20 @@ def predict_interval(
             "pass the method to its map_partitions(), with meta=dict.fromkeys(['fit', 'se', "
             "'lower', 'upper'], float)."
         )
-    critical = float(t_critical(alpha, fit.df_tests))
+    critical = float(t_critical(alpha, fit.estimates.df))
     inverse = None if back_transform is None else read_inverse(fit, back_transform)
     sample = fit.rows("predict_interval()") if new is None else fit.encode(new)
     new_weights = np.ones(1)
     if kind == "prediction" or back_transform == "mean":
         new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)
     with np.errstate(divide="ignore", invalid="ignore"):
-        noise = fit.scale / new_weights if kind == "prediction" else 0.0
+        noise = fit.dispersion / new_weights if kind == "prediction" else 0.0
 
     result = np.empty((4, len(sample)))
     fitted, se, lower, upper = result
-    _fill_means(fit, sample, result[:2], fitted_rows=new is None)
+    fit.fill_means(sample, result[:2], fitted_rows=new is None)
+    if new is not None and not fit.estimates.is_full_rank:
+        result[:2, np.isnan(by_row.predicted_means(fit, sample))] = np.nan
     np.sqrt(np.add(se, noise, out=se), out=se)
     if inverse is None:
         np.multiply(se, critical, out=upper)
@@ -92,20 +92,6 @@ def predict_interval(
         return pd.DataFrame(result.T, sample.index, _INTERVAL.view(), copy=False)
     result = sample.spread_out(result)
     return pd.DataFrame(result.T, sample.all_index.view(), _INTERVAL.view(), copy=False)
-
-
-def _fill_means(fit: Fit, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:
-    """Write each row's fitted mean and its variance; NaN if it cannot be estimated."""
-    if fit.covariance.meat is not None:
-        row_means.fill_means(fit, sample, out, robust=True)
-    elif fitted_rows:
-        out[0], unscaled = row_means.of_fitted_rows(fit, sample)
-        np.multiply(unscaled, fit.scale, out=out[1])
-    else:
-        row_means.fill_means(fit, sample, out)
-        out[1] *= fit.scale
-    if len(fit.solution.null) and not fitted_rows:
-        out[:, np.isnan(by_row.predicted_means(fit, sample))] = np.nan
 
 
 def _new_weights(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) -> Floats:

@@ -8,10 +8,8 @@ import numpy as np
 
 from formulareg.design.sample import Sample
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.passes import sample_residuals
 from formulareg.inference.prediction.back_transform import Inverse, Values
 from formulareg.linalg.arrays import Floats
-from formulareg.linalg.solver import Solution
 
 _MOST_NODES = 48  # with more distinct weights than this, the smearing is interpolated between some
 
@@ -67,7 +65,7 @@ def smearing(fit: Fit, inverse: Inverse, weights: Floats) -> Smearing:
     if is_sparse := len(nodes) > _MOST_NODES:
         chebyshev = (1 - np.cos(np.linspace(0, np.pi, _MOST_NODES))) / 2
         nodes = nodes[0] * (nodes[-1] / nodes[0]) ** chebyshev
-    summarise = partial(_residual_sums, fit.solution, inverse, np.append(nodes, 2 * nodes))
+    summarise = partial(_residual_sums, fit.detached(), inverse, np.append(nodes, 2 * nodes))
     powers, log_sums = fit.source.reduce(summarise, _merge)
     # Over its spread, each logarithm lies between the mean residual and the greatest.
     rates = (log_sums.reshape(2, -1) - np.log(fit.nobs)) / nodes
@@ -83,13 +81,10 @@ def smearing(fit: Fit, inverse: Inverse, weights: Floats) -> Smearing:
 
 
 def _residual_sums(
-    solution: Solution, inverse: Inverse, spreads: Floats, sample: Sample
+    fit: Fit, inverse: Inverse, spreads: Floats, sample: Sample
 ) -> tuple[Floats, Floats]:
     """Sum four powers of the residuals e at weight 1, and give log Σ exp(te) for each spread t."""
-    errors, weights = (
-        sample_residuals(solution, sample) * inverse.before.slope,
-        sample.row_weights(),
-    )
+    errors, weights = (fit.residuals_of(sample) * inverse.before.slope, sample.row_weights())
     errors = errors if weights is None else errors * np.sqrt(weights)
     squares = errors * errors
     powers = np.array([errors.sum(), squares.sum(), squares @ errors, squares @ squares])

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import formulareg as fr
-from formulareg.inference import by_cell
 
 
 def test_the_worked_quadratic():
@@ -132,7 +131,7 @@ def test_many_levels_give_by_cell_what_the_whole_matrix_does(formula, options):
     data["a"], data["b"] = rng.integers(0, 40, 900), rng.integers(0, 6, 900)
     data.loc[5, "a"] = 40 if "*" not in formula else 0  # a row of leverage 1
     model = fr.ols(formula, data, **options)
-    assert by_cell.suits(model._fit, data)
+    assert model._fit.working.suits_cells(data)
     matrix = model.design_matrix().to_numpy()
     expected = model.t_test(matrix)[["estimate", "se"]]
     for new in (None, data):

@@ -1,4 +1,4 @@
-"""What every robust covariance starts from."""
+"""What every robust covariance starts from. In whitened coordinates the bread is the identity."""
 
 from collections.abc import Iterator
 

@@ -10,10 +10,11 @@ import pandas as pd
 
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
-from formulareg.fitting.cells import cell_matrix, cell_table
-from formulareg.fitting.fit import Covariance, Fit
+from formulareg.fitting.by_cell import cell_matrix, cell_table
+from formulareg.fitting.covariance.scores import scored_blocks, small_sample_factor
+from formulareg.fitting.estimates import Covariance
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.passes import sample_residuals
-from formulareg.fitting.scores import scored_blocks, small_sample_factor
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.solver import Solution
 
@@ -39,7 +40,7 @@ class _Clusters:
 
 def clustered(fit: Fit) -> Covariance:
     """Return the covariance for the clusters of a fit's rows."""
-    ways = fit.source.reduce(partial(_cluster_sums, fit.solution), _merge_clusters)
+    ways = fit.working.source.reduce(partial(_cluster_sums, fit.solution), _merge_clusters)
     counts = [len(way.labels) for way in ways]
     for way, count in zip(ways[:2], counts, strict=False):
         if count < 2:

@@ -1,0 +1,246 @@
+"""The working regression: the weighted least-squares problem that a model is at its estimates.
+
+For a linear model that is the model itself, with any absorbed factors demeaned away. For another,
+its columns are the gradient of the mean, and its weights and residuals are those of the last step
+of iteratively reweighted least squares. Scores, leverages and influence all come from it, and so
+are written once. Q stands for its orthonormal columns, X R⁻¹, whose rows are the *whitened rows*.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from formulareg.design.columns import RESPONSE, Columns, Term
+from formulareg.design.sample import Sample
+from formulareg.fitting.by_cell import CellForm, cell_matrix, cell_table
+from formulareg.fitting.estimates import ESTIMABLE, Estimates
+from formulareg.fitting.passes import sample_residuals
+from formulareg.fitting.source import Source
+from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.blocks import Subterm
+from formulareg.linalg.solver import Solution
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+CACHED_VALUES = 2**17
+FEWEST_ROWS = 1024  # with fewer, the products of wide blocks slow down
+FEWEST_COLUMNS = 32  # with fewer, whitening a row is as fast as looking it up by cell
+MOST_INFLATION = 1e4  # tables by cell magnify rounding by the columns' mean variance inflation
+FULL_LEVERAGE = 1 - 1e-10
+_CANCELLED = 1e-4  # a robust variance this far below the classical one may have lost its digits
+
+
+def block_rows(width: int) -> int:
+    """Return how many rows to take at once, if each is to hold so many numbers."""
+    return max(CACHED_VALUES // (width + 1), FEWEST_ROWS)
+
+
+def plain_columns(names: tuple[str, ...], terms: tuple[Term, ...], working: Ints) -> Columns:
+    """Return columns that are each one number, with no intercept and no shift."""
+    keys = [*(names[j] for j in np.argsort(working)), RESPONSE]
+    subterms = tuple(Subterm(np.array([j]), numeric=j > 0) for j in range(len(keys) + 1))
+    return Columns(names, terms, working, subterms, ((), *(((key, 0),) for key in keys)), ())
+
+
+def with_plain_columns(sample: Sample, columns: Columns, values: Floats) -> Sample:
+    """Give a sample `plain_columns`, whose `values` span all its rows and end with the response."""
+    keys = (product[0][0] for product in columns.products[1:])
+    by_key = dict(zip(keys, values[:, None], strict=True))
+    return replace(sample, design=replace(sample.design, columns=columns), values=by_key)
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingRegression:
+    """A solved least-squares problem and its rows. Every `sample` here has its columns."""
+
+    source: Source
+    columns: Columns
+    solution: Solution
+
+    @property
+    def rank(self) -> int:
+        """The number of columns of Q."""
+        return len(self.solution.basis)
+
+    @property
+    def ssr(self) -> float:
+        """The weighted sum of squared residuals."""
+        return self.solution.ssr
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the constant is a column or a combination of columns."""
+        return self.solution.has_constant
+
+    @property
+    def explained(self) -> float:
+        """The sum of squares that the columns explain, beyond any constant."""
+        solution = self.solution
+        if solution.has_constant and not self.columns.intercept:
+            return max(solution.centered_tss - solution.ssr, 0.0) if self.rank > 1 else 0.0
+        # Summing the sequential squares keeps its digits when R² is tiny; a difference would not.
+        effects = solution.coordinates[int(self.columns.intercept) :, -1]
+        return float(effects @ effects)
+
+    def rows(self, purpose: str) -> Sample:
+        """Return all the rows, or refuse `purpose` by name if they are on Dask."""
+        return self.source.whole(purpose)
+
+    def residuals_of(self, sample: Sample) -> Floats:
+        """Return the unweighted residuals of some of the fitted rows."""
+        return sample_residuals(self.solution, sample) if self.ssr else np.zeros(len(sample))
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """The unweighted residuals of rows that are in memory."""
+        return self.residuals_of(self.rows("resid"))
+
+    @property
+    def pearson_residuals(self) -> Floats:
+        """The residuals times the roots of their weights, which gives them all one variance."""
+        weights = self.rows("resid").row_weights()
+        return self.residuals if weights is None else self.residuals * np.sqrt(weights)
+
+    # Projections
+
+    def whitened_blocks(self, sample: Sample, width: int = 0) -> Iterator[tuple[slice, Floats]]:
+        """Yield whitened rows, one to a column, few enough to hold `width` numbers for each."""
+        most = block_rows(max(self.rank, width))
+        for rows, block in sample.blocks(self.solution.shift, most=most):
+            yield rows, block.times(self.solution.basis)
+
+    def whitened_rows(self, sample: Sample, rows: slice | Ints) -> Floats:
+        """Return some whitened rows, one to a column."""
+        return sample.block(rows, self.solution.shift).times(self.solution.basis)
+
+    def project(self, sample: Sample, values: Floats) -> Floats:
+        """Return QᵀW v, for a value v in each row."""
+        return _project(self.solution, sample, values)
+
+    def combine(self, sample: Sample, whitened: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield Q w in blocks, for a whitened vector w or for each row of a matrix of them."""
+        coefficients = whitened @ self.solution.basis
+        most = block_rows(len(whitened)) if whitened.ndim > 1 else None
+        for rows, block in sample.blocks(self.solution.shift, most=most):
+            yield rows, block.times(coefficients)
+
+    def combined(self, sample: Sample, whitened: Floats) -> Floats:
+        """Return Q w, for a whitened vector w."""
+        return np.concatenate([values for _, values in self.combine(sample, whitened)])
+
+    def unexplained(self, sample: Sample, values: Floats) -> Floats:
+        """Return the residuals that the columns would leave of another response."""
+        return values - self.combined(sample, self.project(sample, values))
+
+    def constant_direction(self) -> Floats:
+        """Return the whitened unit vector of the constant, which the columns must span."""
+        if self.columns.intercept:
+            return np.eye(1, self.rank).ravel()
+        for subterm in self.columns.subterms:
+            coding = None if subterm.numeric else subterm.coding
+            if coding and coding.marked is not None and len(coding.marked) == coding.cells:
+                total = self.solution.coordinates[:, subterm.columns].sum(axis=1)
+                break  # there is a dummy for every cell
+        else:
+            total = self.source.reduce(partial(_project, self.solution), partial(np.sum, axis=0))
+        return np.asarray(total / np.linalg.norm(total))
+
+    # Work by cell, whose cost does not grow with the number of a factor's levels
+
+    def suits_cells(self, sample: Sample) -> bool:
+        """Tell whether tables by cell would repay their making, and keep their digits."""
+        fewest = max(FEWEST_COLUMNS, 4 * self.columns.layout.height)
+        return fewest <= self.rank < len(sample) and self.is_well_conditioned
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether sums can be whitened as accurately as rows."""
+        scaled = self.solution.basis * self.solution.lengths
+        return bool(np.vdot(scaled, scaled) <= MOST_INFLATION * self.rank)
+
+    def by_cell(self, sample: Sample) -> tuple["csr_array", Floats]:
+        """Return Q as the product of a sparse matrix, with a row for each row, and a table."""
+        solution = self.solution
+        return cell_matrix(sample, solution.shift), cell_table(self.columns.layout, solution.basis)
+
+    # Fitted values and their variances
+
+    @property
+    def _coefficients(self) -> Floats:
+        coefficients = -self.solution.residual.high
+        coefficients[-1] = 0  # the response, which the fitted rows have, takes no part
+        return coefficients
+
+    def predictions(self, sample: Sample, estimates: Estimates) -> tuple[Floats, Mask]:
+        """Return X b, and whether each row of it can be estimated."""
+        shift, coefficients = self.solution.shift, self._coefficients
+        values, estimable = np.empty(len(sample)), np.ones(len(sample), dtype=bool)
+        for rows, block in sample.blocks(shift):
+            values[rows] = block.times(coefficients) + shift[-1]
+            if not estimates.is_full_rank:
+                estimable[rows] = estimates.estimable(block.columns().T)
+        return values, estimable
+
+    def fill_predictions(self, sample: Sample, out: Floats, robust: Estimates | None) -> None:
+        """Write X b, and below it each row's variance: `robust`, or else for a dispersion of 1."""
+        solution, coefficients, (means, variances) = self.solution, self._coefficients, out
+        if self.suits_cells(sample):
+            plain = CellForm(self.columns.layout, solution.basis.T @ solution.basis)
+            for rows, block in sample.blocks(solution.shift):
+                means[rows] = block.times(coefficients) + solution.shift[-1]
+                variances[rows] = np.maximum(plain(block), 0)
+            if robust:
+                self._make_robust(sample, variances, robust)
+            return
+        combinations = np.vstack([coefficients, solution.basis])
+        for rows, block in sample.blocks(solution.shift, most=block_rows(self.rank)):
+            values = block.times(combinations)
+            np.add(values[0], solution.shift[-1], out=means[rows])
+            if robust:
+                variances[rows] = robust.variances(values[1:].T)
+            else:
+                np.einsum("ij,ij->j", values[1:], values[1:], out=variances[rows])
+
+    def _make_robust(self, sample: Sample, variances: Floats, estimates: Estimates) -> None:
+        """Replace unscaled variances by robust ones: by cell, and by whitening where in doubt."""
+        solution, covariance = self.solution, estimates.covariance
+        assert covariance.meat is not None
+        doubtful, unscaled = np.zeros(len(sample), dtype=bool), variances.copy()
+        form = CellForm(self.columns.layout, solution.basis.T @ covariance.meat @ solution.basis)
+        undefined = () if covariance.undefined is None else covariance.undefined @ solution.basis
+        for rows, block in sample.blocks(solution.shift, most=block_rows(len(undefined))):
+            variances[rows] = form(block)
+            if len(undefined):
+                overlap = np.abs(block.times(np.asarray(undefined))).max(axis=0)
+                doubtful[rows] = overlap > ESTIMABLE * np.sqrt(unscaled[rows])
+        doubtful |= variances < _CANCELLED * estimates.dispersion * unscaled
+        positions = np.flatnonzero(doubtful)
+        for start in range(0, len(positions), step := block_rows(self.rank)):
+            some = positions[start : start + step]
+            variances[some] = estimates.variances(self.whitened_rows(sample, some).T)
+
+    @cached_property
+    def fitted_predictions(self) -> Floats:
+        """X b for the fitted rows, and below it their variances for a dispersion of 1."""
+        sample = self.rows("A leverage")
+        found = np.empty((2, len(sample)))
+        self.fill_predictions(sample, found, None)
+        found.flags.writeable = False
+        return found
+
+    @property
+    def leverages(self) -> Floats:
+        """The diagonal of the hat matrix."""
+        weights, unscaled = self.rows("A leverage").row_weights(), self.fitted_predictions[1]
+        return np.asarray(unscaled if weights is None else unscaled * weights)
+
+
+def _project(solution: Solution, sample: Sample, values: Floats | None = None) -> Floats:
+    """Return QᵀW v; by default, for the constant."""
+    values, weights = np.ones(len(sample)) if values is None else values, sample.row_weights()
+    totals = sample.totals(solution.shift, values if weights is None else values * weights)
+    return np.asarray(solution.basis @ totals[:, 0])

@@ -1,0 +1,254 @@
+"""`Model`, which holds what every estimator's result has."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from formulareg import storage
+from formulareg.errors import FormularegError, listing
+from formulareg.fitting import estimate
+from formulareg.fitting.fit import Fit
+from formulareg.inference.diagnostics import leave_out
+from formulareg.inference.hypotheses import linear
+from formulareg.linalg.arrays import Floats
+from formulareg.model.effects import EffectMethods
+from formulareg.model.hypotheses import HypothesisMethods
+from formulareg.model.plots import PlotMethods
+from formulareg.model.rows import RowMethods
+from formulareg.render import Displayable, Summary
+
+if TYPE_CHECKING:
+    pass
+
+
+class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayable):
+    """A fitted model of any kind. It shows its summary, never changes, and pickles.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> isinstance(fr.ols("y ~ x", fr.datasets.load("three_points")), fr.Model)
+    True
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.to_state(self._fit)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._fit = storage.from_state(state)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return type(self)(self._fit)  # nothing in the record can change
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Return the report on this fit, with 1 − `alpha` intervals. It prints, and it exports.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("cents ~ I(year - 1960)", fr.datasets.load("stamps")).summary()
+        Ordinary least squares
+        ======================
+        Formula  cents ~ I(year - 1960)
+        Rows     21 used
+        <BLANKLINE>
+                        estimate       se      t         p  lower 95%  upper 95%
+        ------------------------------------------------------------------------
+        Intercept        -0.1324  0.6615   -0.20  0.843       -1.517      1.252
+        I(year - 1960)    0.8791  0.01831  48.01  2.68e-21     0.8408     0.9174
+        ------------------------------------------------------------------------
+        <BLANKLINE>
+        R²           0.9918, adjusted 0.9914
+        Residual SD  1.343 on 19 df
+        F            2304 on 1 and 19 df, p = 2.68e-21
+        AIC, BIC     73.9, 76.0
+        """
+        return self._summary(alpha)
+
+    @abstractmethod
+    def _summary(self, alpha: float) -> Summary:
+        """Report the fit, with its estimator's own measures."""
+
+    def fit(
+        self, *, cov_type: str | None = None, cov_kwds: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Return the same fit with another covariance; with no arguments, the model itself.
+
+        Parameters
+        ----------
+        cov_type : str, optional
+            As for `ols`.
+        cov_kwds : dict, optional
+            ``"groups"`` or ``"maxlags"``, as for `ols`.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("cents ~ year", fr.datasets.load("stamps"))
+        >>> model.fit(cov_type="HAC", cov_kwds={"maxlags": 2}).cov_type
+        'HAC'
+        """
+        options = dict(cov_kwds or {})
+        if cov_type is None and not options:
+            return self
+        groups, maxlags = options.pop("groups", None), options.pop("maxlags", None)
+        if options:
+            raise TypeError(f"cov_kwds takes 'groups' and 'maxlags'; got {listing(options)}.")
+        kind = self.cov_type if cov_type is None else cov_type
+        return type(self)(estimate.change_covariance(self._fit, kind, groups, maxlags))
+
+    def without(self, labels: object) -> Self:
+        """Fit again without some rows: one index label, several, or a boolean mask.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("y ~ x", fr.datasets.load("three_points")).without(1).params.round(3).tolist()
+        [2.667, 0.333]
+        """
+        return type(self)(leave_out.without(self._fit, labels))
+
+    def _by_column(self, values: Floats) -> "pd.Series[float]":
+        return pd.Series(values.copy(), self._fit.columns.index, copy=False)
+
+    @property
+    def params(self) -> "pd.Series[float]":
+        """The coefficients; NaN for an aliased column."""
+        return self._by_column(self._fit.estimates.values)
+
+    @property
+    def bse(self) -> "pd.Series[float]":
+        """The coefficients' standard errors."""
+        return self._by_column(self._fit.estimates.se)
+
+    @property
+    def tvalues(self) -> "pd.Series[float]":
+        """Each coefficient divided by its standard error."""
+        return self._by_column(linear.t_values(self._fit.estimates.values, self._fit.estimates.se))
+
+    @property
+    def pvalues(self) -> "pd.Series[float]":
+        """The two-sided p-value for each coefficient being 0."""
+        statistic = linear.t_values(self._fit.estimates.values, self._fit.estimates.se)
+        return self._by_column(linear.t_pvalues(statistic, self._fit.estimates.df))
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the ``lower`` and ``upper`` ends of each coefficient's 1 − `alpha` interval.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("y ~ I(x**2) + x", fr.datasets.load("quadratic")).conf_int(alpha=0.1).round(3)
+                   lower  upper
+        Intercept  4.418  5.109
+        I(x ** 2)  2.969  2.995
+        x         -3.973 -3.685
+        """
+        return self.tidy(alpha)[["lower", "upper"]]
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the coefficients' covariance matrix.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("y ~ x", fr.datasets.load("three_points")).cov_params().round(2)
+                   Intercept     x
+        Intercept       5.25 -1.75
+        x              -1.75  0.75
+        """
+        estimates, index = self._fit.estimates, self._fit.columns.index
+        matrix = estimates.covariances(estimates.root)
+        matrix[~estimates.kept] = matrix[:, ~estimates.kept] = np.nan
+        return pd.DataFrame(matrix, index, index.view())
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the coefficients with their tests and 1 − `alpha` intervals.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("y ~ x", fr.datasets.load("three_points")).tidy().round(2)
+                   estimate    se  statistic  df  pvalue  lower  upper
+        Intercept       1.5  2.29       0.65   1    0.63 -27.61  30.61
+        x               0.5  0.87       0.58   1    0.67 -10.50  11.50
+        """
+        return linear.coefficients(self._fit.estimates, alpha)
+
+    @property
+    def aliased(self) -> list[str]:
+        """The columns that are combinations of earlier ones, and so have no coefficient."""
+        return self._fit.estimates.aliased
+
+    def fixed_effects(self) -> "dict[str, pd.Series[float]]":
+        """Return the effect of each level of each absorbed factor.
+
+        The first factor's effects hold the intercept. Each other factor has one level set to 0,
+        or one in each set of levels that the rows connect.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> data = {"firm": list("aaabbb"), "x": [1, 2, 3, 1, 2, 3], "y": [2, 3, 7, 12, 15, 15]}
+        >>> fr.ols("y ~ x", data, absorb="firm").fixed_effects()["firm"].round(6).to_dict()
+        {'a': 0.0, 'b': 10.0}
+        """
+        if self._fit.absorption is None:
+            raise FormularegError("This model absorbs no factor. Fit it with absorb=.")
+        return self._fit.absorption.effects_by_level(self._fit.rows("fixed_effects()"))
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self._fit.design.formula.text
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance that tests and intervals use."""
+        return self._fit.covariance.kind
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._fit.nobs
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out for a missing value."""
+        return self._fit.row_counts.dropped
+
+    @property
+    def df_model(self) -> int:
+        """The number of coefficients, apart from the constant and those aliased."""
+        return self._fit.df_model
+
+    @property
+    def df_resid(self) -> int:
+        """The rows used, less the coefficients and any absorbed effects."""
+        return self._fit.df_resid
+
+    @property
+    def scale(self) -> float:
+        """The dispersion: for least squares the errors' variance, ``ssr / df_resid``."""
+        return self._fit.dispersion
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood at its maximum."""
+        return self._fit.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. R's is 2 more where it counts the errors' variance."""
+        return self._fit.aic
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion. R's is log(n) more where it counts that variance."""
+        return self._fit.bic

@@ -1,0 +1,86 @@
+"""Every model's tests of its coefficients and terms."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from formulareg.fitting.fit import Fit
+from formulareg.inference.hypotheses import linear
+from formulareg.inference.hypotheses.anova import anova
+from formulareg.reports.regression import TestResult
+
+if TYPE_CHECKING:
+    pass
+
+
+class HypothesisMethods:
+    """Part of `Model`."""
+
+    _fit: Fit
+
+    def t_test(
+        self, hypothesis: object, alpha: float = 0.05, alternative: str = "two-sided"
+    ) -> pd.DataFrame:
+        """Estimate and test linear combinations of the coefficients, each by itself.
+
+        Parameters
+        ----------
+        hypothesis : str, list, array, dict or tuple
+            Equations such as ``"x + 2*z = 1, a[T.q] = a[T.r]"``, where no right side means 0; a
+            term's name, for each of its coefficients; weights, as a vector, a matrix or a dict
+            such as ``{"x": 1, "z": 2}``; a list of any of these; or a pair (weights, values).
+        alpha : float
+            The intervals' level is 1 − `alpha`.
+        alternative : {"two-sided", "less", "greater"}
+            The intervals are one-sided if the tests are.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("y ~ I(x**2) + x", fr.datasets.load("quadratic"))
+        >>> model.t_test("I(x**2) = 3").round(4)
+                       estimate      se  statistic  df  pvalue   lower   upper
+        I(x ** 2) = 3    2.9821  0.0067    -2.6535   7  0.0328  2.9662  2.9981
+        """
+        return linear.t_test(self._fit.estimates, hypothesis, alpha, alternative)
+
+    def f_test(self, hypothesis: object) -> TestResult:
+        """Test several equations together. `hypothesis` is as for `t_test`.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("y ~ I(x**2) + x", fr.datasets.load("quadratic"))
+        >>> model.f_test("I(x**2) = 3, x = -4, Intercept = 5")
+        F test
+        ======
+        Hypothesis  I(x ** 2) = 3, x = -4, Intercept = 5
+        Covariance  classical
+        F           3.139 on 3 and 7 df, p = 0.0962
+        """
+        fit = self._fit
+        equations, test = linear.f_test(fit.estimates, hypothesis)
+        df, covariance = (test.df, fit.estimates.df), fit.covariance.description
+        return TestResult(test.statistic, df, test.pvalue, (*equations,), covariance, test.problem)
+
+    def anova(self, typ: int | str = 2) -> pd.DataFrame:
+        """Return each term's sum of squares, F test and effect size.
+
+        Under a robust covariance, ``F`` and ``pvalue`` are Wald tests of the same hypotheses.
+
+        Parameters
+        ----------
+        typ : {1, 2, 3}
+            Each term is tested after those before it (1), after all that do not contain it (2),
+            or after all others, with every cell counting equally (3).
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.ols("child ~ father + sex", fr.datasets.load("galton")).anova().round(2)
+                   df   sum_sq  mean_sq        F  pvalue  partial_eta_sq
+        father      1  1001.11  1001.11   193.13     0.0            0.18
+        sex         1  6002.61  6002.61  1157.99     0.0            0.56
+        Residual  895  4639.38     5.18      NaN     NaN             NaN
+        """
+        return anova(self._fit, typ)
