@@ -1,23 +1,23 @@
 """Linear models and chi-square tests on pandas data."""
 
 from formulareg import datasets
-from formulareg.association import (
+from formulareg.counts.contingency import (
+    FisherResult,
+    IndependenceResult,
     StratifiedResult,
     SymmetryResult,
     TrendResult,
+    chisq_independence,
     cmh_test,
+    fisher_exact,
     mcnemar,
+    odds_ratio,
+    risk_ratio,
     trend_test,
 )
-from formulareg.contingency import (
-    FisherResult,
-    IndependenceResult,
-    chisq_independence,
-    fisher_exact,
-)
-from formulareg.effect_sizes import chisq_power, odds_ratio, risk_ratio
+from formulareg.counts.goodness_of_fit import GoodnessOfFitResult, chisq_gof, chisq_gof_sample
+from formulareg.counts.power import chisq_power
 from formulareg.errors import DataError, FormulaError, FormularegError, FormularegWarning
-from formulareg.goodness_of_fit import GoodnessOfFitResult, chisq_gof, chisq_gof_sample
 from formulareg.grouped import GroupedModels, ols_by
 from formulareg.model.base import Model
 from formulareg.model.comparison import anova, compare

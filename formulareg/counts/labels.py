@@ -1,4 +1,4 @@
-"""Labels of bins, as people type them, read as ranges of numbers."""
+"""The labels of counts, as people type them: ranges of numbers, totals, or mere positions."""
 
 import math
 import re
@@ -11,6 +11,8 @@ import pandas as pd
 
 from formulareg.errors import plain_text
 from formulareg.linalg.arrays import Ints
+
+_PLAIN_NAMES = ("all", "total", "totals", "sum", "grand total", "overall")
 
 
 class Range(NamedTuple):
@@ -32,6 +34,7 @@ _MORE = r"(?:or|and|&) (?:more|over|above|up|older|greater|higher)"
 _LESS = r"(?:or|and|&) (?:less|fewer|under|below|younger|lower)"
 
 # Each form, with # for a number, and the range that its numbers stand for.
+
 _FORMS = [
     (form.replace(" ", r"\s*").replace("#", _NUMBER), meaning)
     for form, meaning in [
@@ -106,3 +109,28 @@ def write_range(low: float, high: float, *, has_high: bool) -> object:
     if high == math.inf:
         return f"≥ {first}"
     return f"{first} to {last}" if low < 0 else f"{first}–{last}"
+
+
+def is_positions(labels: pd.Index) -> bool:
+    """Tell whether an index is the default one, which labels nothing."""
+    numbered = isinstance(labels, pd.RangeIndex) and (labels.start, labels.step) == (0, 1)
+    return numbered and labels.name is None
+
+
+def last_part(label: object) -> object:
+    """Return a label's last part that is not blank, which is where pandas names a margin."""
+    if isinstance(label, tuple):
+        return next((x for x in reversed(label) if not isinstance(x, str) or x), "")
+    return label
+
+
+def is_total_label(label: object) -> bool:
+    """Tell whether a label is one of the usual names for a total."""
+    name = last_part(label)
+    # In lower case, "all" is more often an answer, beside "none" and "some".
+    return isinstance(name, str) and name != "all" and name.strip().casefold() in _PLAIN_NAMES
+
+
+def axis_names(labels: pd.Index) -> tuple[object, ...]:
+    """Return the names of the variables that the labels belong to."""
+    return tuple(name for name in labels.names if name is not None)

@@ -16,10 +16,42 @@ _RANGES = {
 }
 
 
-def solve_power(quantities: dict[str, float | None]) -> float:
-    """Return the one of effect_size, n, df, alpha and power that is None."""
+def chisq_power(
+    *,
+    effect_size: float | None = None,
+    n: float | None = None,
+    df: float | None = None,
+    alpha: float | None = 0.05,
+    power: float | None = None,
+) -> float:
+    """Solve for whichever of a chi-square test's planning quantities is left out.
+
+    Parameters
+    ----------
+    effect_size : float, optional
+        Cohen's w; for a table, Cramér's V times √(min(rows, columns) − 1).
+    n : float, optional
+        The number of observations. A solution is not rounded: round it up.
+    df : float, optional
+        The degrees of freedom.
+    alpha : float or None
+        The significance level.
+    power : float, optional
+        The chance of a significant result.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> round(fr.chisq_power(effect_size=0.3, df=1, power=0.8), 2)
+    87.21
+    """
     from scipy.optimize import brentq
 
+    quantities = {"effect_size": effect_size, "n": n, "df": df, "alpha": alpha, "power": power}
     known = {name: value for name, value in quantities.items() if value is not None}
     unknown = [name for name in quantities if name not in known]
     if len(unknown) != 1:

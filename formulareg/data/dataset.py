@@ -1,7 +1,11 @@
-"""The user's data, read one column at a time, whichever library holds it."""
+"""The user's data, read one column at a time, whichever library holds it.
+
+A `Dataset` reads the columns of a frame by name. `as_series`, `paired_columns` and `levels_of` read
+columns that are passed on their own.
+"""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +13,8 @@ import pandas as pd
 
 from formulareg.data.partitions import is_dask, is_lazy
 from formulareg.data.variable import Values, Variable, from_arrow, values_of
-from formulareg.errors import DataError, did_you_mean, listing
-from formulareg.linalg.arrays import Ints
+from formulareg.errors import DataError, did_you_mean, listing, plural
+from formulareg.linalg.arrays import Codes, Ints
 
 # Under copy-on-write a shallow copy is enough to keep a fit safe from later edits to the frame.
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
@@ -201,3 +205,67 @@ def _index_of(columns: dict[Any, Any]) -> pd.Index:
     vectors = [values for values in columns.values() if pd.api.types.is_list_like(values)]
     longest = max(vectors, key=lambda v: (len(v), isinstance(v, pd.Series)), default=[None])
     return longest.index if isinstance(longest, pd.Series) else pd.RangeIndex(len(longest))
+
+
+def as_series(column: object) -> "pd.Series[Any]":
+    """Return one column of observations as a Series, numbered from 0 if it had no index."""
+    if isinstance(column, pd.DataFrame) and column.shape[1] == 1:
+        return column.iloc[:, 0]
+    if isinstance(column, pd.Series):
+        return column
+    if isinstance(column, np.ndarray) and column.shape[1:] == (1,):
+        column = column[:, 0]
+    if hasattr(column, "to_pandas"):  # Polars and Arrow
+        return as_series(column.to_pandas()).reset_index(drop=True)
+    if isinstance(column, str):
+        raise DataError(
+            f"Expected a column of observations, but got the text {column!r}. Pass the column "
+            "itself, such as df['a']; options go by keyword."
+        )
+    flat = isinstance(column, Iterable) and getattr(column, "ndim", 1) == 1
+    if not flat or isinstance(column, Mapping | set):
+        raise DataError(
+            f"Expected one column of observations, such as df['a']; got {type(column).__name__}."
+        )
+    return pd.Series(column, copy=False)
+
+
+def paired_columns(given: Sequence[object]) -> "tuple[list[pd.Series[Any]], str]":
+    """Pair rows by index where the columns have one, and by position where they do not.
+
+    Also return a warning for the caller to give, which is empty unless rows were left out.
+    """
+    columns = [as_series(column) for column in given]
+    indexes = [column.index for column in given if isinstance(column, pd.Series | pd.DataFrame)]
+    if all(index.equals(indexes[0]) for index in indexes[1:]):
+        if len(set(map(len, columns))) > 1:
+            lengths = " and ".join(f"{len(column):,}" for column in columns)
+            raise DataError(f"The columns must be equally long, but have {lengths} rows.")
+        return columns, ""
+    remedy = "Take them from one frame, or pass .to_numpy() of each to pair them by position."
+    if len(indexes) < len(columns) or not all(index.is_unique for index in indexes):
+        raise DataError(f"The columns' indexes differ, and cannot pair their rows. {remedy}")
+    shared = indexes[0]
+    for index in indexes[1:]:
+        shared = shared[shared.isin(index)] if index.nlevels == shared.nlevels else shared[:0]
+    if shared.empty:
+        raise DataError(f"The columns' indexes have no label in common. {remedy}")
+    loss = ""
+    if any(len(index) > len(shared) for index in indexes):
+        lost = " and ".join(f"{len(index) - len(shared):,} of {len(index):,}" for index in indexes)
+        loss = (
+            f"The columns' indexes differ: {plural(len(shared), 'row')} could be paired, and "
+            f"{lost} rows were left out. {remedy}"
+        )
+    return [column.reindex(shared) for column in columns], loss
+
+
+def levels_of(column: "pd.Series[Any]") -> tuple[Codes, pd.Index]:
+    """Return each row's code, -1 where missing, and the column's levels, under its name."""
+    codes, levels = Variable("A column", values_of(column), as_labels=True).cells
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        # Unused categories keep their place, unless they are the remains of a far larger frame.
+        if len(levels) > 1000:
+            codes, levels = column.factorize()
+        levels = pd.CategoricalIndex(levels, dtype=column.dtype)
+    return codes, levels.set_names([column.name])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from formulareg.errors import DataError, FormularegError
 
-Summary = TypeVar("Summary")
+Reduced = TypeVar("Reduced")
 
 FAN_IN = 8  # summaries that one task merges
 QUIET_SECONDS = 2.0  # a pass that ends sooner shows no bar unless one was asked for
@@ -27,11 +27,11 @@ def is_lazy(value: object) -> bool:
 
 def reduce_partitions(
     collection: Any,
-    summarise: Callable[[Any], Summary],
-    merge: Callable[[list[Summary]], Summary],
+    summarise: Callable[[Any], Reduced],
+    merge: Callable[[list[Reduced]], Reduced],
     *,
     progress: bool | None = None,
-) -> Summary:
+) -> Reduced:
     """Summarise each partition, and merge the summaries in a tree, in one pass over the data.
 
     Parameters
@@ -48,13 +48,13 @@ def reduce_partitions(
     from dask.delayed import delayed
 
     # The tree's shape depends on the partitions alone, so the result does not vary with timing.
-    level = [delayed(_Step(summarise))(partition) for partition in collection.to_delayed()]
+    level = [delayed(_Task(summarise))(partition) for partition in collection.to_delayed()]
     while len(level) > 1:
         starts = range(0, len(level), FAN_IN)
-        level = [delayed(_Step(merge))(level[start : start + FAN_IN]) for start in starts]
+        level = [delayed(_Task(merge))(level[start : start + FAN_IN]) for start in starts]
     with _progress_bar(level[0], progress) as task:
         try:
-            result: Summary | FormularegError = task.compute()
+            result: Reduced | FormularegError = task.compute()
         except ValueError as error:
             if "Mismatched dtypes" not in str(error):
                 raise
@@ -66,8 +66,8 @@ def reduce_partitions(
 
 
 @dataclass(eq=False)
-class _Step:
-    """A task that hands a refusal on as a value, so that Dask neither logs nor retries it."""
+class _Task:
+    """A task that returns our errors as values, so that Dask neither logs nor retries it."""
 
     function: Callable[[Any], object]
 

@@ -18,7 +18,7 @@ from formulareg.linalg.arrays import Codes, Floats, Ints, Mask, compacted, narro
 Kind = Literal["number", "boolean", "label", "date", "duration"]
 Values = NDArray[Any] | ExtensionArray
 
-NOWHERE: Ints = np.empty(0, dtype=np.intp)
+NOWHERE: Ints = np.empty(0, dtype=np.intp)  # the positions of no rows
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _HEAD_ROWS = 8192
 _DAY = pd.Timedelta(days=1)
@@ -53,14 +53,17 @@ def _is_matrix(rows: Sequence[Any]) -> bool:
 
 
 class Variable:
-    """A column of the data or the value of an expression. Only numbers may have two dimensions."""
+    """A column of the data or the value of an expression. Only numbers may have two dimensions.
 
-    def __init__(self, name: str, data: Values) -> None:
+    Objects get the dtype that their contents call for, unless they are only wanted `as_labels`.
+    """
+
+    def __init__(self, name: str, data: Values, *, as_labels: bool = False) -> None:
         self.name = name
         long_numbers = False
-        if data.dtype.kind in "OUSV":
-            data, long_numbers = _settled(data)
-        elif data.dtype.kind == "c":
+        if data.dtype.kind in "OUSV" and not as_labels:
+            data, long_numbers = _with_inferred_dtype(data)
+        elif data.dtype.kind == "c" and not as_labels:
             raise DataError(f"{name} holds complex numbers. Use its real part or its modulus.")
         elif not isinstance(data, np.ndarray):
             data = np.asarray(data) if isinstance(data.dtype, pd.SparseDtype) else data
@@ -104,7 +107,7 @@ class Variable:
 
     @property
     def uncopied(self) -> NDArray[Any]:
-        """`numbers`, but NumPy's integers and float32 as they are, to be widened block by block."""
+        """`numbers`, but NumPy's integers and float32 as they are, to convert a block at a time."""
         is_plain = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "fiu"
         return self.data if is_plain and self.data.dtype.itemsize <= 8 else self.numbers
 
@@ -149,7 +152,7 @@ class Variable:
                 codes, present = compacted(self.data - least if least else self.data, span)
                 return codes, pd.Index(present + least)
         try:
-            codes, distinct = pd.factorize(self.data)
+            codes, distinct = _factorize(self.data)
         except (TypeError, NotImplementedError):
             raise DataError(
                 f"{self.name} holds lists or other containers. Give each row one value, for "
@@ -211,6 +214,24 @@ def _is_surely_finite(numbers: NDArray[Any]) -> bool:
     )
 
 
+def _factorize(data: Any) -> tuple[Ints, Any]:
+    """Do as `pd.factorize`, in less than half the time on text that repeats a few Python objects.
+
+    Text read from a file does so. Rows are grouped by address, and one of each group is hashed.
+    """
+    if len(data) >= 100_000 and (
+        data.dtype == object or getattr(data.dtype, "storage", "") == "python"
+    ):
+        objects = np.asarray(data)
+        if len(set(map(id, objects[:4000]))) <= 1000:
+            group, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp))
+            example = np.empty(len(addresses), np.intp)
+            example[group] = np.arange(len(group))
+            codes, distinct = pd.factorize(data[example])
+            return codes[group], distinct
+    return pd.factorize(data)
+
+
 def ranks(labels: pd.Index) -> Ints:
     """Return the place of each distinct label in sorted order, or as it stands if there is none."""
     try:
@@ -219,7 +240,7 @@ def ranks(labels: pd.Index) -> Ints:
         return np.arange(len(labels))
 
 
-def _settled(data: Any) -> tuple[Any, bool]:
+def _with_inferred_dtype(data: Any) -> tuple[Any, bool]:
     """Give values of an object-like dtype the dtype that their contents call for.
 
     Also tell whether they are numbers that stay objects: IDs that float64 would merge.

@@ -1,0 +1,116 @@
+"""Fisher's exact test, with the Freeman-Halton extension to tables larger than 2 × 2."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from formulareg.counts.contingency.crosstab import TableResult, read_crosstab
+from formulareg.counts.contingency.ratios import comparison, sample_odds_ratio
+from formulareg.counts.pvalues import exact, simulation
+from formulareg.counts.pvalues.choice import THOROUGH_WORK, PValue, PValueOptions
+from formulareg.errors import check_choice
+from formulareg.linalg.arrays import Ints
+from formulareg.render import Summary, format_pvalue
+
+
+class FisherResult(TableResult):
+    """The result of `fisher_exact`.
+
+    Its `statistic` is the sample odds ratio for a 2 × 2 table; for a larger table, it is that
+    table's probability given the margins.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> fr.fisher_exact([[3, 1], [1, 3]]).statistic
+    9.0
+    """
+
+    def summary(self) -> Summary:
+        """Report the test and the table.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.fisher_exact([[3, 1], [1, 3]]).summary().facts["p-value"]
+        '0.486 (exact)'
+        """
+        facts: dict[str, object] = {self._symbol: self.statistic}
+        if self._table.counts.shape == (2, 2):
+            facts["Compares"] = comparison(self._table, "odds")
+        facts["p-value"] = f"{format_pvalue(self.pvalue)} ({self._pvalue_source})"
+        facts["n"] = self.n
+        return Summary(self._name, facts=facts, tables=[self._observed_table()], notes=self.notes)
+
+
+def fisher_exact(
+    table: object,
+    other: object = None,
+    *,
+    alternative: str = "two-sided",
+    method: str = "auto",
+    seed: int | None = 0,
+) -> FisherResult:
+    """Make Fisher's exact test of independence, on a table of any shape.
+
+    The p-value is the chance, given the margins, of a table no more likely than this one.
+
+    Parameters
+    ----------
+    table, other
+        A table of counts or two columns, as for `chisq_independence`.
+    alternative : {"two-sided", "less", "greater"}
+        For a 2 × 2 table, the side of 1 that the odds ratio is thought to lie on.
+    method : {"auto", "exact", "monte-carlo"}
+        For a larger table. ``"auto"`` enumerates, and simulates only if that would take more than
+        a few seconds; the result's `method` says which it did.
+    seed : int or None
+        Seeds the simulation, so that it is repeatable.
+
+    Returns
+    -------
+    FisherResult
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> heights = fr.datasets.load("heights")
+    >>> round(fr.fisher_exact(heights.father, heights.child).pvalue, 10)
+    0.4434567175
+    """
+    check_choice("method", method, ("auto", "exact", "monte-carlo"))
+    crosstab = read_crosstab(table, other)
+    # Counts in one row or column, as when neither group had an event, are tested as they stand.
+    if min(crosstab.counts.shape) < 2 or min(map(sum, crosstab.filled())) != 1:
+        crosstab = crosstab.without_empty()
+    options = PValueOptions(method=method, seed=seed, work=THOROUGH_WORK)
+    check_choice("alternative", alternative, ("two-sided", "less", "greater"))
+    counts = crosstab.counts
+    if alternative != "two-sided":
+        crosstab.require_fourfold("A one-sided test")
+    if counts.shape == (2, 2):
+        statistic, symbol = sample_odds_ratio(counts), "Odds ratio"
+        pvalue = PValue(exact.fourfold_pvalue(counts, alternative), "exact")
+    else:
+        statistic, symbol = _table_probability(counts), "Probability of this table"
+        pvalue = options.finite_sample_pvalue(
+            lambda budget: exact.table_pvalue(counts, "probability", budget),
+            lambda: simulation.random_tables(counts, "probability"),
+        )
+        if pvalue.source != "exact" and options.method == "auto":
+            pvalue = pvalue.noting("Too many tables have these margins to enumerate them.")
+    name = "Fisher's exact test"
+    if alternative != "two-sided":
+        name += f" of an odds ratio {alternative} than 1"
+    rows, columns = map(np.count_nonzero, crosstab.filled())
+    if not (df := int((rows - 1) * (columns - 1))):
+        pvalue = PValue(1.0, "exact").noting(
+            "All the counts lie in one row or column, so no other table has these margins."
+        )
+    return FisherResult(crosstab, name, symbol, statistic, df, pvalue)
+
+
+def _table_probability(table: Ints) -> float:
+    """Return the probability of a table under independence, given its margins."""
+    margins = np.concatenate([table.sum(axis=0), table.sum(axis=1)])
+    ways = gammaln(margins + 1.0).sum() - gammaln(table + 1.0).sum() - gammaln(table.sum() + 1.0)
+    return float(np.exp(ways))

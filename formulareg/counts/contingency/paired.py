@@ -1,0 +1,147 @@
+"""McNemar's test for paired yes-or-no answers, and Bowker's test of symmetry for more levels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from formulareg.counts.contingency.crosstab import Crosstab, TableResult, read_crosstab
+from formulareg.counts.counting import check_size
+from formulareg.counts.labels import is_positions, label_key
+from formulareg.counts.pvalues import chisquare, exact, simulation
+from formulareg.counts.pvalues.choice import PValueOptions, check_flag
+from formulareg.counts.result import warn_and_note
+from formulareg.errors import DataError, listing, plural
+from formulareg.render import Summary
+
+
+class SymmetryResult(TableResult):
+    """The result of `mcnemar`.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> fr.mcnemar([[30, 1], [6, 20]]).method
+    "McNemar's test (exact)"
+    """
+
+    @property
+    def pvalue_chi2(self) -> float:
+        """The textbook tail area of χ²(`df`), whatever `pvalue` is."""
+        return chisquare.tail(self.statistic, self.df)
+
+    def summary(self) -> Summary:
+        """Report the test and the table.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.mcnemar([[30, 1], [6, 20]]).summary().facts["Pairs that differ"]
+        7
+        """
+        facts = {"Pairs": self.n, "Pairs that differ": self.n - int(self._table.counts.trace())}
+        return self._summary(facts, [self._observed_table()])
+
+
+def mcnemar(
+    table: object,
+    other: object = None,
+    *,
+    correction: bool = False,
+    method: str = "auto",
+    seed: int | None = 0,
+) -> SymmetryResult:
+    """Test paired answers for a change: McNemar's test, or Bowker's for more than two levels.
+
+    Parameters
+    ----------
+    table, other
+        A table of first against second answers, or the two columns. Columns are matched to rows
+        by label, and a level that one side never took counts as zero.
+    correction : bool
+        Whether to apply the continuity correction to a 2 × 2 table.
+    method, seed
+        As for `chisq_independence`. A 2 × 2 table with fewer than ten pairs that differ gets the
+        exact binomial p-value.
+
+    Returns
+    -------
+    SymmetryResult
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> result = fr.mcnemar([[50, 5], [15, 30]])
+    >>> result.statistic, round(result.pvalue, 4)
+    (5.0, 0.0253)
+    """
+    options = PValueOptions(method=method, seed=seed)
+    square = _with_same_levels(read_crosstab(table, other))
+    check_flag("correction", correction)
+    counts, notes = square.counts, []
+    if not counts.any():
+        raise DataError("The table holds no counts.")
+    upper = np.triu_indices(len(counts), 1)
+    above, totals = counts[upper], (counts + counts.T)[upper]
+    name = "McNemar's test" if len(counts) <= 2 else "Bowker's test of symmetry"
+    if not totals.any():
+        notes.append("No pair of answers differs, so there is no change to test.")
+    elif unused := int(np.count_nonzero(totals == 0)):
+        notes.append(f"df leaves out {plural(unused, 'pair')} of levels with no change either way.")
+    above, totals = above[totals > 0], totals[totals > 0]
+
+    imbalance = np.abs(2.0 * above - totals)
+    if correction and len(counts) == 2:
+        imbalance, name = np.maximum(imbalance - 1, 0), f"{name} with continuity correction"
+    elif correction:
+        notes.append("The continuity correction is for 2 × 2 tables, and was not applied.")
+    statistic, df = float((imbalance**2 / totals).sum()), len(totals)
+    pvalue = options.by_cochrans_rule(
+        statistic,
+        df,
+        np.repeat(totals / 2, 2),
+        lambda budget: exact.symmetry_pvalue(above, totals, budget),
+        lambda: simulation.random_splits(above, totals),
+    )
+    return SymmetryResult(square, name, "X²", statistic, df, pvalue, notes)
+
+
+def _with_same_levels(table: Crosstab) -> Crosstab:
+    """Put the columns in the order of the rows, adding any level that one side never took."""
+    rows, columns = table.rows.tolist(), table.columns.tolist()
+    labels = rows + columns
+    keys = [label_key(label) for label in labels]
+    if len(set(keys[: len(rows)])) < len(rows) or len(set(keys[len(rows) :])) < len(columns):
+        keys = labels
+    row_keys, column_keys = keys[: len(rows)], keys[len(rows) :]
+    repeated = len(set(row_keys)) < len(rows) or len(set(column_keys)) < len(columns)
+    numbered = is_positions(table.rows) or is_positions(table.columns)
+    # With one level a side, every answer changed.
+    unrelated = len(labels) > 2 and set(row_keys).isdisjoint(column_keys)
+    if numbered or repeated or unrelated:
+        if len(rows) != len(columns) or len(rows) < 2:
+            raise DataError(
+                f"Paired answers need the same levels on both sides, two at least, but the rows "
+                f"are {listing(rows)} and the columns {listing(columns)}. Label them alike."
+            )
+        note = "Rows and columns are labelled differently, so they were paired by position."
+        return table if numbered else replace(table, notes=(*table.notes, note))
+
+    place = {key: i for i, key in enumerate(dict.fromkeys(keys))}
+    check_size([len(place)] * 2)
+    counts = np.zeros((len(place),) * 2, np.intp)
+    counts[: len(rows), [place[key] for key in column_keys]] = table.counts
+    added = [x for x, key in zip(labels, keys, strict=True) if place[key] >= len(rows)]
+    levels = pd.Index(rows + added, name=table.rows.name) if added else table.rows
+    across = levels if levels.nlevels > 1 else levels.rename(table.columns.name)
+    notes = list(table.notes)
+    if added and len(rows) > 1 and (lone := set(row_keys) - set(column_keys)):
+        before = [x for x, key in zip(rows, row_keys, strict=True) if key in lone]
+        warn_and_note(
+            f"Only the rows have {listing(before)}, and only the columns {listing(added)}. They "
+            "were taken as different answers; if they are the same, label them alike.",
+            notes,
+        )
+    square = Crosstab(counts, levels, across, tuple(notes))
+    used = np.logical_or(*square.filled())  # unused categories would turn McNemar's into Bowker's
+    return square.select(used, used) if used.sum() >= 2 else square

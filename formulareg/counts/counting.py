@@ -1,0 +1,207 @@
+"""Observed counts: checked where they are given, or counted from columns of observations."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from decimal import Decimal
+from math import prod
+from numbers import Real
+from types import UnionType
+from typing import Any, TypeGuard
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from formulareg.counts.result import warn_and_note
+from formulareg.data.dataset import levels_of, paired_columns
+from formulareg.data.partitions import is_dask, reduce_partitions
+from formulareg.errors import DataError, listing, lookalikes, plural
+from formulareg.linalg.arrays import Floats, Ints, Mask
+
+MAX_TOTAL = 2**53  # past this, floats skip whole numbers
+MAX_CELLS = 5_000_000
+_PILOT_ROWS = 20_000
+
+
+def as_numbers(cells: NDArray[np.generic], place: Callable[[int], str], remedy: str) -> Floats:
+    """Return cells as finite, non-negative floats. `place` words a flat position for a message."""
+    if cells.dtype.kind not in "iuf":
+        cells = cells.astype(object)
+        is_number = np.vectorize(_is_number, otypes=[bool])(cells)
+        _refuse(~is_number & ~pd.isna(cells), cells, place, "is not a number", remedy)
+    zeros = "If it was never seen, fill in a zero with fillna(0)."
+    _refuse(pd.isna(cells), cells, place, "is missing", zeros)
+    numbers = cells.astype(float)
+    impossible = (numbers < 0) | np.isinf(numbers)
+    _refuse(impossible, cells, place, "is negative or infinite", remedy)
+    return numbers
+
+
+def as_counts(cells: NDArray[np.generic], place: Callable[[int], str], remedy: str) -> Ints:
+    """Return cells as whole numbers, or refuse the first that is not a count."""
+    if cells.dtype.kind not in "iu" or cells.min(initial=0) < 0:
+        numbers = as_numbers(cells, place, remedy)
+        whole = np.rint(numbers)
+        _refuse(
+            np.abs(numbers - whole) > 1e-9 + 1e-13 * whole,
+            numbers,
+            place,
+            "is not a whole number",
+            "The test needs the counts themselves: not shares (normalize=), percentages, means "
+            f"or weighted totals. {remedy}",
+        )
+        cells = whole
+    if cells.sum(dtype=float) > MAX_TOTAL:
+        raise DataError(f"The counts add up to more than {MAX_TOTAL:,}, which is the limit.")
+    return np.array(cells, dtype=np.intp, order="C")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+
+
+def _refuse(
+    bad: Mask, cells: NDArray[np.generic], place: Callable[[int], str], fault: str, remedy: str
+) -> None:
+    if bad.any():
+        first, others = int(np.argmax(bad)), np.count_nonzero(bad) - 1
+        more = f", like {plural(int(others), 'other')}" if others else ""
+        raise DataError(f"{place(first)} ({cells.item(first)!r}) {fault}{more}. {remedy}")
+
+
+def as_array(cells: object) -> NDArray[np.generic]:
+    """Return nested lists as an array, keeping text apart from numbers."""
+    try:
+        array = np.asarray(cells)
+    except ValueError:
+        raise DataError("The rows of counts must all be equally long.") from None
+    if isinstance(cells, np.ma.MaskedArray):
+        return np.where(cells.mask, np.nan, array)
+    return np.array(cells, dtype=object) if array.dtype.kind == "U" else array
+
+
+def is_list_of(given: object, kind: type | UnionType) -> TypeGuard[Sequence[Any]]:
+    """Tell whether something is a list or tuple of items of one kind, and not empty."""
+    return (
+        isinstance(given, list | tuple) and bool(given) and all(isinstance(x, kind) for x in given)
+    )
+
+
+def check_size(shape: Sequence[int], names: Sequence[object] = ()) -> None:
+    """Refuse a table with more cells than the limit, before it is made."""
+    if prod(size for size in shape if size) > MAX_CELLS:
+        named = [name for name in names if name is not None]
+        raise DataError(
+            f"The table{f' of {listing(named)}' if named else ''} would have at least "
+            f"{' × '.join(f'{size:,}' for size in shape)} cells; the limit is {MAX_CELLS:,}. An ID "
+            "or a measurement is not a category: choose another column, or group it with pd.cut."
+        )
+
+
+def check_spellings(levels: pd.Index, notes: list[str]) -> None:
+    """Report levels that differ only by case or spaces."""
+    if alike := [level for group in lookalikes(levels.tolist()) for level in group]:
+        warn_and_note(
+            f"The levels {listing(alike)} differ only by case or spaces, and were counted apart. "
+            "To merge them, use .str.strip().str.lower().",
+            notes,
+        )
+
+
+@dataclass
+class JointCounts:
+    """Counts with an axis for each column, and the values along each axis."""
+
+    counts: Ints
+    levels: list[pd.Index]
+    incomplete: int  # rows that were not counted, for a missing value
+
+
+def count_rows(
+    columns: Sequence[object], notes: list[str], *, progress: bool | None = None
+) -> JointCounts:
+    """Count the rows of some columns, with levels sorted, and note what was left out."""
+    if any(map(is_dask, columns)):
+        counted = _count_partitions(columns, progress)
+    else:
+        paired, loss = paired_columns(columns)
+        if loss:
+            warn_and_note(loss, notes)
+        counted = _count(paired)
+    if not counted.counts.any():
+        raise DataError("There is nothing to count: no row is free of missing values.")
+    if counted.incomplete:
+        notes.append(f"Left out {plural(counted.incomplete, 'row')} with a missing value.")
+    for axis, levels in enumerate(counted.levels):
+        order = _sorted_order(levels)
+        counted.counts = counted.counts.take(order, axis=axis)
+        counted.levels[axis] = levels[order]
+    return counted
+
+
+def _count(columns: "list[pd.Series[Any]]") -> JointCounts:
+    names = [column.name for column in columns]
+    n = len(columns[0])
+    if n > 5 * _PILOT_ROWS:
+        # A few rows are enough to refuse two columns of IDs, before all are hashed.
+        check_size([len(levels_of(c.iloc[:: n // _PILOT_ROWS])[1]) for c in columns], names)
+        with ThreadPoolExecutor(len(columns)) as pool:  # Arrow and NumPy release the GIL
+            codes, levels = zip(*pool.map(levels_of, columns), strict=True)
+    else:
+        codes, levels = zip(*map(levels_of, columns), strict=True)
+    check_size([len(level) for level in levels], names)
+
+    # Missing values have code -1: they are counted in an extra first slice, and then cut off.
+    shape = [len(level) + 1 for level in levels]
+    cell = np.ones(n, np.int32)
+    for axis, code in enumerate(codes):
+        if axis:
+            cell *= shape[axis]
+            cell += 1
+        np.add(cell, code, out=cell, casting="same_kind")
+    counts = np.bincount(cell, minlength=prod(shape)).reshape(shape)
+    counts = counts[(slice(1, None),) * len(shape)]
+    return JointCounts(counts, list(levels), n - int(counts.sum()))
+
+
+def _sorted_order(levels: pd.Index) -> Ints:
+    try:
+        return np.asarray(levels.argsort())
+    except TypeError:  # numbers mixed with text
+        return np.asarray(levels.map(str).argsort())
+
+
+def _count_partitions(columns: Sequence[Any], progress: bool | None) -> JointCounts:
+    remedy = "Pass columns of one Dask frame, such as ddf['a'] and ddf['b']."
+    if not all(is_dask(column) and column.ndim == 1 for column in columns):
+        raise DataError(f"Dask columns cannot be mixed with other kinds of data. {remedy}")
+    from dask.dataframe import concat
+
+    names = [column.name for column in columns]
+
+    def count_part(partition: pd.DataFrame) -> JointCounts:
+        return _count([partition[str(i)].rename(name) for i, name in enumerate(names)])
+
+    numbered = [column.rename(str(i)) for i, column in enumerate(columns)]
+    try:
+        frame = concat(numbered, axis=1)
+        return reduce_partitions(frame, count_part, add_counts, progress=progress)
+    except ValueError as error:
+        if "duplicate labels" in str(error) or "unknown division" in str(error):
+            raise DataError(f"The rows of the Dask columns cannot be paired. {remedy}") from None
+        raise
+
+
+def add_counts(parts: list[JointCounts]) -> JointCounts:
+    """Add tables of counts, matching their levels by label."""
+    filled = [part for part in parts if part.counts.size] or parts[:1]
+    axes = zip(*(part.levels for part in filled), strict=True)
+    levels = [first.append(others).unique() for first, *others in axes]
+    shape = [len(level) for level in levels]
+    check_size(shape, [level.name for level in levels])
+    counts = np.zeros(shape, np.intp)
+    for part in filled:
+        places = (all_.get_indexer(own) for all_, own in zip(levels, part.levels, strict=True))
+        counts[np.ix_(*places)] += part.counts
+    return JointCounts(counts, levels, sum(part.incomplete for part in parts))

@@ -1,0 +1,189 @@
+"""`chisq_gof_sample`: goodness of fit of single values, which are first put into bins."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from formulareg.counts.goodness_of_fit.against_distribution import (
+    FittedDistribution,
+    against_fit,
+    check_trials,
+    fit_sample,
+    rounding_note,
+    spanning_uniform,
+    with_geometric_origin,
+)
+from formulareg.counts.goodness_of_fit.bins import MAX_BINS, Bins
+from formulareg.counts.goodness_of_fit.distributions import (
+    Distribution,
+    fixed_support,
+    read_distribution,
+)
+from formulareg.counts.goodness_of_fit.observations import Observations, read_sample
+from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
+from formulareg.counts.goodness_of_fit.rounding import WHOLE_NUMBERS
+from formulareg.errors import DataError, FormularegError, plural
+from formulareg.linalg.arrays import Floats
+
+
+def chisq_gof_sample(
+    values: object,
+    distribution: object,
+    *,
+    bins: object = None,
+    params: Mapping[str, float] | None = None,
+    ddof: int = 0,
+    min_expected: float = 5,
+    statistic: str = "pearson",
+    method: str = "auto",
+    seed: int | None = 0,
+    progress: bool | None = None,
+) -> GoodnessOfFitResult:
+    """Bin a sample of numbers, and test whether it fits a distribution.
+
+    Parameters are estimated from the sample itself, and `pvalue` allows for that. If the values
+    are rounded, bins meet midway between recorded values. Missing values are left out and counted.
+
+    Parameters
+    ----------
+    values : Series, array or list
+        The sample. A Dask Series is summarised partition by partition.
+    distribution : str or scipy.stats distribution
+        As `expected` is for `chisq_gof`.
+    bins : int or sequence, optional
+        A number of equally probable bins, or edges as for `pandas.cut`; the end bins are opened.
+        By default ⌈2 n^0.4⌉ equally probable bins, or as many as expect `min_expected` each; data
+        with few possible values get a bin for each.
+    params, ddof, min_expected, statistic, method, seed
+        As for `chisq_gof`.
+    progress : bool, optional
+        Whether to show a progress bar for Dask. By default, long passes do.
+
+    Returns
+    -------
+    GoodnessOfFitResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import formulareg as fr
+    >>> waits = np.random.default_rng(1).exponential(10, size=200)
+    >>> fr.chisq_gof_sample(waits, "exponential").pvalue < 0.05
+    False
+    >>> fr.chisq_gof_sample(waits, "normal").pvalue < 0.05
+    True
+    """
+    options = GoodnessOfFitOptions(statistic, method, seed, ddof=ddof, min_expected=min_expected)
+    dist = read_distribution(distribution, params)
+    sample, name = read_sample(values, whole=dist.discrete, progress=progress)
+    notes = [f"Left out {plural(sample.missing, 'missing value')}."] if sample.missing else []
+    resolution = WHOLE_NUMBERS if dist.discrete else sample.resolution()
+    if not dist.discrete and resolution.is_coarse:
+        notes.append(rounding_note(resolution.step))
+    dist = with_geometric_origin(dist, has_zero=sample.low == 0, notes=notes)
+    if dist.name == "uniform" and dist.free and resolution.step:
+        margin = _margin(sample, resolution.step)
+        dist = spanning_uniform(dist, sample.low - margin, sample.high + margin, notes)
+    _check_support(sample, dist.name, *fixed_support(dist))
+    fit = fit_sample(dist, sample, resolution)
+    check_trials(fit.distribution, sample.high, notes)
+    low, high = fit.distribution.support()
+    if dist.name == "uniform":
+        slack = 1e-12 * (high - low)
+        _check_support(sample, dist.name, low - slack, high + slack)
+
+    cuts = resolution.snap(_cuts(bins, sample, fit, options, notes))
+    cuts = cuts[(cuts > low) & (cuts < high)]
+    counts = sample.histogram(cuts + 1e-3 * resolution.step)  # a value on a boundary goes below it
+    if resolution.step and not dist.discrete:  # the support's ends need not lie on the grid
+        low, high = -math.inf, math.inf
+    edges = np.r_[low, cuts, high]
+    binned = Bins(edges, counts, [None] * len(counts), resolution.step, "right")
+    return against_fit(binned, fit, name, options, notes)
+
+
+def _cuts(
+    bins: object,
+    sample: Observations,
+    fit: FittedDistribution,
+    options: GoodnessOfFitOptions,
+    notes: list[str],
+) -> Floats:
+    """Return the inner edges: the user's, single values, or quantiles of the distribution."""
+    dist, n, step = fit.distribution, sample.n, fit.resolution.step
+    if bins is None:
+        most = int(n // max(options.min_expected, 1))
+        count = min(math.ceil(2 * n**0.4), most)
+        options.degrees_of_freedom(count, len(dist.free), pooled=True)
+        if step:
+            first, last = dist.quantiles(np.array([0.1 / n, 1 - 0.1 / n]))
+            if last - first <= max(count, 40) * step:
+                notes.append("Each value has a bin of its own, before pooling.")
+                return np.arange(first - step, last + step, step)
+        by_rule = count < most
+        # Snapped to the grid, some fall just short: one bin fewer loses less than pooling pairs.
+        for fewer in range(count, max(count // 2, len(dist.free) + 1), -1) if step else ():
+            shares = dist.shares(fit.resolution.snap(_equal_cuts(dist, fewer, step)))
+            if n * shares[shares > 0].min() >= options.min_expected:
+                by_rule, count = by_rule and fewer == count, fewer
+                break
+        rule = (
+            f"2n^0.4 for n = {n:,}"
+            if by_rule
+            else f"as many as expect {options.min_expected:g} each"
+        )
+        notes.append(f"Chose {count:,} bins of {'nearly ' * (step > 0)}equal probability: {rule}.")
+    elif isinstance(bins, Integral) and not isinstance(bins, bool) and 2 <= int(bins) <= MAX_BINS:
+        count = int(bins)
+    else:
+        edges = _read_edges(bins)
+        if sample.low < edges[0] or sample.high > edges[-1]:
+            notes.append("The end bins were opened, to take in the values beyond the outer edges.")
+        return edges[1:-1]
+    return _equal_cuts(dist, count, step)
+
+
+def _equal_cuts(dist: Distribution, count: int, step: float) -> Floats:
+    quantiles = dist.quantiles(np.arange(1, count) / count)
+    return quantiles if dist.discrete else quantiles - step / 2  # to snap to the nearest boundary
+
+
+def _read_edges(bins: object) -> Floats:
+    if isinstance(bins, pd.IntervalIndex) and len(bins):
+        bins = np.append(bins.left, bins.right[-1])
+    try:
+        edges = np.asarray(bins, dtype=float)
+    except (TypeError, ValueError):
+        edges = np.array([])
+    if edges.ndim != 1 or len(edges) < 3 or not (edges[1:] > edges[:-1]).all():
+        raise FormularegError(
+            f"bins must be a whole number from 2 to {MAX_BINS:,}, or three or more increasing "
+            "edges, as for pd.cut."
+        )
+    return edges
+
+
+def _margin(sample: Observations, step: float) -> float:
+    """Return how far a uniform distribution reaches beyond the ends of a sample on a grid.
+
+    A discrete uniform gives its end values as often as the others; a rounded continuous one, half
+    as often. The likelier is taken, but a few whole numbers, as from a die, are always discrete.
+    """
+    cells = round((sample.high - sample.low) / step) + 1
+    if cells < 3 or (step == 1 and cells <= 12):
+        return step / 2
+    inner = sample.histogram(np.array([sample.low + step / 2, sample.high - step / 2]))[1]
+    gain = sample.n * math.log(cells / (cells - 1)) - (sample.n - inner) * math.log(2)
+    return 0.0 if gain > 0 else step / 2
+
+
+def _check_support(sample: Observations, name: str, low: float, high: float) -> None:
+    if sample.low < low or sample.high > high:
+        stray = sample.low if sample.low < low else sample.high
+        raise DataError(
+            f"The sample holds {stray:g}, which this {name} distribution never gives. Correct the "
+            "data, move the distribution's ends with params=, or choose another distribution."
+        )
