@@ -45,9 +45,9 @@ class Columns:
     working
         Each column's position among the working columns.
     subterms, products
-        The working columns, and the number in each subterm.
+        The working columns, and the numeric columns whose product is each subterm's variable.
     crossings
-        The categorical factors behind each array of cell codes.
+        For each array of cell codes, the categorical factors that are crossed in it.
     baselines
         For each factor whose dummies leave out a level, that level.
     """
@@ -76,7 +76,7 @@ class Columns:
 
     @property
     def index(self) -> pd.Index:
-        """The names, as an index that its holder may rename."""
+        """The names, as a new index, so that renaming it changes no other."""
         return self._index.view()
 
 
@@ -91,7 +91,7 @@ def build_columns(
 
 @lru_cache(maxsize=256)
 def _numeric_columns(formula: Formula, widths: tuple[int, ...]) -> Columns:
-    """Without levels, nothing of the data goes into the columns, so they can be cached."""
+    """Build and cache columns with no categorical factor, which do not depend on the data."""
     pairs = zip(formula.factors, widths, strict=True)
     return _columns(formula, {name: Factor(name, "number", {}, width) for name, width in pairs}, {})
 
@@ -100,7 +100,7 @@ def _columns(
     formula: Formula, factors: Mapping[str, Factor], contrasts: Mapping[str, Any]
 ) -> Columns:
     _check_size(formula, factors)
-    stubs = {
+    placeholders = {
         name: patsy.builtins.C([], contrasts.get(name), factor.levels)
         if factor.categorical
         else np.zeros((1, factor.width))
@@ -110,14 +110,14 @@ def _columns(
     terms = {names: patsy.Term([lookups[name] for name in names]) for names in formula.terms}
     try:
         (info,) = patsy.design_matrix_builders(
-            [list(terms.values())], lambda: iter([stubs]), patsy.EvalEnvironment([])
+            [list(terms.values())], lambda: iter([placeholders]), patsy.EvalEnvironment([])
         )
     except Exception as error:
         raise _bad_contrast(formula, factors, contrasts, error) from None
     if len(info.column_names) > MOST_COLUMNS:
         raise _too_wide(formula, len(info.column_names))
 
-    builder = _Subterms(factors, len(info.column_names))
+    builder = _SubtermBuilder(factors, len(info.column_names))
     fitted_order = []
     for names in sorted(formula.terms, key=len):
         term = terms[names]
@@ -130,8 +130,8 @@ def _columns(
     return builder.finish(tuple(info.column_names), tuple(fitted_order))
 
 
-class _Subterms:
-    """Splits patsy's subterms by numeric column, as its `SubtermInfo` documents them."""
+class _SubtermBuilder:
+    """Turns each of patsy's `SubtermInfo` into a `Subterm` for each of its numeric columns."""
 
     def __init__(self, factors: Mapping[str, Factor], width: int) -> None:
         self.factors = factors
@@ -184,8 +184,8 @@ class _Subterms:
             raise DataError(f"The contrast of {factor.name} overflows. Choose another one.")
         coding = Coding.from_matrix(matrix)
         if coding.marked is not None and len(coding.marked) < coding.cells:
-            unmarked = np.count_nonzero(coding.marked == np.arange(len(coding.marked)))
-            self.baselines[factor.name] = factor.levels[unmarked]
+            baseline = np.count_nonzero(coding.marked == np.arange(len(coding.marked)))
+            self.baselines[factor.name] = factor.levels[baseline]
         return coding
 
     def _lower_order(self, cells: int, coding: Coding | None) -> Ints | None:

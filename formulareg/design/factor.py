@@ -33,7 +33,7 @@ class Factor:
     levels
         The levels of a categorical one: those that some fitted row has, in order.
     origin
-        For dates, the day 0.
+        For dates, the one from which days are counted.
     learned
         The state of its transforms.
     """
@@ -55,11 +55,11 @@ def describe(name: str, result: Result, learned: Learned, keep: Mask | None) -> 
     """Learn a predictor's kind, and its levels or its origin, from the rows kept."""
     variable = result.variable
     if result.has_levels:
-        present = _present(variable, keep)
+        present = _present_levels(variable, keep)
         if len(present) > MOST_COLUMNS:
             some = present[:: len(present) // (MOST_COLUMNS + 1)].tolist()
             check_levels(name, result, some, len(variable))
-        return Factor(name, "label", learned, levels=in_order(result, present.tolist()))
+        return Factor(name, "label", learned, levels=_ordered_levels(result, present.tolist()))
     if variable.kind == "date":
         times = variable.times if keep is None else variable.times[keep]
         return Factor(name, "date", learned, origin=times.min())
@@ -84,14 +84,14 @@ def describe_response(name: str, result: Result, learned: Learned) -> Factor:
     return Factor(name, "duration" if variable.kind == "duration" else "number", learned)
 
 
-def _present(variable: Variable, keep: Mask | None) -> pd.Index:
+def _present_levels(variable: Variable, keep: Mask | None) -> pd.Index:
     codes, values = variable.cells
     if keep is None and not isinstance(variable.data, pd.Categorical):
         return values
     return values[np.bincount(codes if keep is None else codes[keep], minlength=len(values)) > 0]
 
 
-def in_order(result: Result, present: Iterable[Any]) -> tuple[Any, ...]:
+def _ordered_levels(result: Result, present: Iterable[Any]) -> tuple[Any, ...]:
     """Order levels as ``C(levels=...)`` or a categorical dtype does; otherwise sort them."""
     variable, found = result.variable, set(present)
     if result.levels is not None:
@@ -116,7 +116,7 @@ def in_order(result: Result, present: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def check_levels(name: str, result: Result, levels: Sequence[Any], rows: int) -> None:
-    """Refuse levels that cannot be what was meant, and warn of those that may not be."""
+    """Refuse too few or too many levels, or numbers held as text; warn of likely mistakes."""
     if result.variable.is_text and not result.categorical:
         refuse_disguised(result.variable, levels)
     if len(levels) > MOST_COLUMNS:
@@ -153,7 +153,9 @@ def _codes(factor: Factor, variable: Variable, keep: Mask | None) -> Encoded:
     position = {level: i for i, level in enumerate(factor.levels)}
     found = [position.get(value, -1) for value in values.tolist()]
     if -1 in found:
-        unseen = [value for value in _present(variable, keep).tolist() if value not in position]
+        unseen = [
+            value for value in _present_levels(variable, keep).tolist() if value not in position
+        ]
         if unseen:
             near = did_you_mean(unseen[0], factor.levels)
             raise DataError(

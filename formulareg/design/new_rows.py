@@ -17,7 +17,7 @@ from formulareg.formula.expression import ORDERED, Expression
 from formulareg.formula.names import Namespace
 from formulareg.linalg.arrays import Ints
 
-_PROBED_ROWS = 24
+_SUBSET_ROWS = 24
 
 
 def encode_rows(design: Design, data: Any) -> Sample:
@@ -51,8 +51,8 @@ def _encoded(
 def depends_on_other_rows(sample: Sample, keys: Iterable[str]) -> Expression | None:
     """Return the first of these factors whose value in a row is not a function of that row.
 
-    A function that we know nothing of is tried on a few of the sample's rows, alone and in another
-    order, and must give them the values that they have in the whole.
+    An example is ``I(x - x.mean())``. An unknown function is evaluated on a few small subsets of
+    the rows, and must give them the values that they have in the whole sample.
     """
     design = sample.design
     names = design.names_in(Dataset.of(sample.variables, sample.all_index))
@@ -61,25 +61,27 @@ def depends_on_other_rows(sample: Sample, keys: Iterable[str]) -> Expression | N
         binding = Binding(expression, names)
         if not binding.inputs or not ORDERED.isdisjoint(expression.attributes):
             return expression
-        if not binding.plain and not _same_in_isolation(sample, key):
+        if not binding.plain and not _same_in_subsets(sample, key):
             return expression
     return None
 
 
-def _same_in_isolation(sample: Sample, key: str) -> bool:
+def _same_in_subsets(sample: Sample, key: str) -> bool:
     design, stored = sample.design, sample.values[key]
     used = sample.used(np.arange(len(sample.all_index)))
-    leading = sample.used(stored if stored.ndim == 1 else stored[0])
-    spread = used[:: -(len(used) // _PROBED_ROWS + 1)]
-    alone = used.take([int(leading.argmin()), int(leading.argmax()), len(used) // 2, -1])
-    for rows in (spread, spread[::2], *alone[:, None]):
+    first_column = sample.used(stored if stored.ndim == 1 else stored[0])
+    spaced = used[:: -(len(used) // _SUBSET_ROWS + 1)]
+    single = used.take([int(first_column.argmin()), int(first_column.argmax()), len(used) // 2, -1])
+    for rows in (spaced, spaced[::2], *single[:, None]):
         variables = {name: variable.take(rows) for name, variable in sample.variables.items()}
         names = design.names_in(Dataset.of(variables, sample.all_index[rows]))
         try:
             values, positions = _encoded(design, names, [key])
         except FormularegError:
             return False
-        slack = 1e-12 * np.abs(leading).max()
-        if positions is not None or not np.allclose(values[key], stored[..., rows], 1e-10, slack):
+        tolerance = 1e-12 * np.abs(first_column).max()
+        if positions is not None or not np.allclose(
+            values[key], stored[..., rows], 1e-10, tolerance
+        ):
             return False
     return True

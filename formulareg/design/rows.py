@@ -1,15 +1,15 @@
-"""Evaluate a formula on a table, and settle which rows are complete."""
+"""Evaluate a formula on a table, and decide which rows are complete."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import as_strided
 
 from formulareg.data.variable import NOWHERE, Variable
-from formulareg.design.scan import scan_interleaved
 from formulareg.errors import DataError, listing, plural
 from formulareg.formula.evaluation import Binding, Result
 from formulareg.formula.learning import Learned, Learning, PartialState
@@ -19,7 +19,7 @@ from formulareg.linalg.demean import drop_singletons
 
 @dataclass(frozen=True)
 class RowCounts:
-    """What became of the rows. `missing` counts by column, so a row may count more than once."""
+    """How many rows were used, and left out for each reason. `missing` counts by column."""
 
     used: int = 0
     dropped: int = 0
@@ -71,8 +71,8 @@ class RowCounts:
 class Evaluated:
     """Each expression's value on every row, and which rows to use: None for all.
 
-    There are no `results` if there are no rows to use. In a partition, an expression that has
-    something to learn has no result, but its part of that in `partial_states`, by name and call.
+    There are no `results` if there are no rows to use. In a partition, a stateful transform such as
+    ``center(x)`` gives no result, but this partition's sums in `partial_states`, by name and call.
     """
 
     results: dict[str, Result]
@@ -94,12 +94,12 @@ def evaluate_rows(
     absorbed: Sequence[Variable] = (),
     exclude: Ints = NOWHERE,
 ) -> Evaluated:
-    """Evaluate expressions so that whatever they learn comes from the rows that are used.
+    """Evaluate expressions so that stateful transforms learn only from the rows that are used.
 
     Parameters
     ----------
     learned
-        What is known already, by expression.
+        The state that the transforms already have, by expression.
     partition
         Whether these are only some of the rows, which must not be learnt from alone.
     weights, extras, absorbed
@@ -111,17 +111,17 @@ def evaluate_rows(
     needed = [variable for binding in bindings for variable in binding.required]
     needed += [*extras, *absorbed, *([] if weights is None else [weights])]
     if len(index) > 10_000:
-        scan_interleaved(needed)
+        _scan_row_major(needed)
     gaps = {variable.name: variable.missing for variable in needed if len(variable.missing)}
-    weightless = NOWHERE if weights is None else _weightless(weights, index)
+    weightless = NOWHERE if weights is None else _zero_weight_rows(weights, index)
     results: dict[str, Result] = {}
     states: dict[str, Learned] = {}
     partial_states: dict[tuple[str, str], Any] = {}
-    made: dict[str, Ints] = {}  # the rows that each expression leaves missing, of itself
+    made_missing: dict[str, Ints] = {}  # the complete rows in which each expression gives NaN
 
     def choose(ignoring: str | None = None) -> tuple[Mask | None, RowCounts]:
-        others = {name: rows for name, rows in made.items() if name != ignoring}
-        return _choose(len(index), gaps | others, weightless, exclude, absorbed)
+        others = {name: rows for name, rows in made_missing.items() if name != ignoring}
+        return _choose_rows(len(index), gaps | others, weightless, exclude, absorbed)
 
     def run(binding: Binding, keep: Mask | None) -> None:
         name = binding.expression.name
@@ -134,12 +134,12 @@ def evaluate_rows(
             partial_states[name, partial_state.call] = partial_state.state
             lost = NOWHERE if binding.plain else partial_state.lacking
         if len(lost := _among(lost, keep)):
-            made[name] = np.union1d(lost, made.get(name, NOWHERE))
+            made_missing[name] = np.union1d(lost, made_missing.get(name, NOWHERE))
 
     keep, row_counts = choose()
     for binding in bindings if row_counts.used else ():
         run(binding, keep)
-    if made:
+    if made_missing:
         for binding in bindings if choose()[1].used else ():
             if binding.learners:  # there are fewer rows to learn from
                 run(binding, choose(ignoring=binding.expression.name)[0])
@@ -161,7 +161,7 @@ def _among(positions: Ints, keep: Mask | None) -> Ints:
     return positions if keep is None else positions[keep[positions]]
 
 
-def _choose(
+def _choose_rows(
     length: int,
     gaps: Mapping[str, Ints],
     weightless: Ints,
@@ -172,7 +172,7 @@ def _choose(
         return None, RowCounts(length)
     keep = np.ones(length, dtype=bool)
     keep[exclude] = False
-    offered = np.count_nonzero(keep)
+    candidates = np.count_nonzero(keep)
     missing = {name: count for name, gap in gaps.items() if (count := len(_among(gap, keep)))}
     for gap in gaps.values():
         keep[gap] = False
@@ -182,7 +182,7 @@ def _choose(
     if absorbed and weighted:
         alone = drop_singletons([v.cells[0] for v in absorbed], keep if weighted < length else None)
         keep[alone] = False
-    used, dropped = int(weighted - len(alone)), int(offered - complete)
+    used, dropped = int(weighted - len(alone)), int(candidates - complete)
     row_counts = RowCounts(used, dropped, int(complete - weighted), missing, singletons=len(alone))
     return keep if used < length else None, row_counts
 
@@ -200,7 +200,7 @@ def _not_finite(name: str, rows: Ints, index: pd.Index) -> DataError:
     return DataError(f"{name} is not a finite number in {describe_rows(rows, index)}. {remedy}")
 
 
-def _weightless(weights: Variable, index: pd.Index) -> Ints:
+def _zero_weight_rows(weights: Variable, index: pd.Index) -> Ints:
     """Check the weights, and return the positions of those that are 0."""
     if weights.kind not in ("number", "boolean"):
         raise DataError(
@@ -216,3 +216,28 @@ def _weightless(weights: Variable, index: pd.Index) -> Ints:
             f"{describe_rows(bad, index)}. Correct them, or give weight 0 to leave a row out."
         )
     return np.flatnonzero(values == 0)
+
+
+def _scan_row_major(variables: Iterable[Variable]) -> None:
+    """Find missing and infinite values in one pass, for columns that share a row-major array.
+
+    Checking them one by one would read the whole array for each, and slow the fit by a third.
+    """
+    neighbours: dict[object, list[Variable]] = defaultdict(list)
+    for variable in variables:
+        base = getattr(variable.data, "base", None)
+        if type(base) is np.ndarray and base.dtype == variable.data.dtype == float:
+            neighbours[id(base), variable.data.strides].append(variable)
+    for group in neighbours.values():
+        group.sort(key=lambda variable: variable.data.ctypes.data)
+        first, last = group[0].data, group[-1].data
+        width = (last.ctypes.data - first.ctypes.data) // 8 + 1
+        if first.ndim > 1 or not 1 < width <= min(first.strides[0] // 8, 8 * len(group)):
+            continue
+        rows = as_strided(first, (len(first), width), (*first.strides, 8), writeable=False)
+        with np.errstate(all="ignore"):
+            suspects = np.flatnonzero(~np.isfinite(rows @ np.ones(width)))
+        found = ~np.isfinite(rows[suspects])
+        for variable in group:
+            column = (variable.data.ctypes.data - first.ctypes.data) // 8
+            variable.irregular = suspects[found[:, column]]

@@ -1,4 +1,8 @@
-"""Many small, well-conditioned least-squares fits at once."""
+"""Many small, well-conditioned least-squares fits at once, by the normal equations.
+
+Each Gram matrix XᵀWX is inverted by the sweep operator (Goodnight 1979, The American Statistician
+33). Subscripts are g for the group, i and j for columns, and m for the row within a group.
+"""
 
 from typing import NamedTuple
 
@@ -13,7 +17,7 @@ LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 
 
 class Batch(NamedTuple):
-    """One row for each fit, in working columns without the response.
+    """The results: a row for each fit, and a column for each working column but the response.
 
     Attributes
     ----------
@@ -66,22 +70,23 @@ def _fit(
     present[:, 0] = intercept
     df_resid = count - present.sum(axis=1)
 
-    inverse, regular = _inverse(gram[:, :-1, :-1], present)
+    inverse, nonsingular = _inverse(gram[:, :-1, :-1], present)
     slopes = np.einsum("gij,gj->gi", inverse, gram[:, :-1, -1])
     design = stacked[:, :-1]
     residuals = stacked[:, -1] - np.einsum("gj,gjm->gm", slopes, design)
     ssr = np.einsum("gm,gm->g", residuals, residuals)
 
+    # The error estimate of `solver._error_growth`, with the sum of the variance inflation factors.
     inflation = np.einsum("gjj,gj->g", inverse, squares[:, :-1])
-    reach = squares[:, -1] + np.einsum("gj,gj->g", slopes**2, squares[:, :-1])
-    growth = np.maximum(inflation, np.sqrt(reach * inflation * df_resid / ssr))
-    accurate = regular & (df_resid > 0) & (4 * EPSILON * growth <= TOLERANCE)
+    term_squares = squares[:, -1] + np.einsum("gj,gj->g", slopes**2, squares[:, :-1])
+    growth = np.maximum(inflation, np.sqrt(term_squares * inflation * df_resid / ssr))
+    accurate = nonsingular & (df_resid > 0) & (4 * EPSILON * growth <= TOLERANCE)
     accurate &= (squares >= 1e-22 * raw_squares).all(axis=1)  # not constant but for rounding
     if not has_constant:
-        spanned = np.einsum("gi,gij,gj->g", gram[:, 0, :-1], inverse, gram[:, 0, :-1])
-        accurate &= spanned < 0.9999 * total
+        fitted_constant = np.einsum("gi,gij,gj->g", gram[:, 0, :-1], inverse, gram[:, 0, :-1])
+        accurate &= fitted_constant < 0.9999 * total
 
-    # From here the first row of `inverse` gives the intercept of the unshifted columns.
+    # The first row of `unshifted` gives the intercept of the unshifted columns.
     unshifted = inverse.copy()
     unshifted[:, 0] -= np.einsum("gi,gij->gj", shift[:, :-1], inverse)
     if cov_type == "nonrobust":
@@ -89,12 +94,12 @@ def _fit(
         variances[:, 0] -= np.einsum("gj,gj->g", unshifted[:, 0], shift[:, :-1])
         variances *= (ssr / df_resid)[:, None]
     else:
-        spread = residuals**2
+        meat = residuals**2
         if power := LEVERAGE_POWERS[cov_type]:
-            free = 1 - np.einsum("gjm,gjm->gm", inverse @ design, design)
-            accurate &= free.min(axis=1) > 1e-4
-            spread /= free**power
-        variances = np.einsum("gjm,gm->gj", (unshifted @ design) ** 2, spread)
+            one_less_leverage = 1 - np.einsum("gjm,gjm->gm", inverse @ design, design)
+            accurate &= one_less_leverage.min(axis=1) > 1e-4
+            meat /= one_less_leverage**power
+        variances = np.einsum("gjm,gm->gj", (unshifted @ design) ** 2, meat)
         if cov_type == "HC1":
             variances *= (count / df_resid)[:, None]
 
@@ -109,14 +114,14 @@ def _fit(
 
 
 def _inverse(gram: Floats, present: Mask) -> tuple[Floats, Mask]:
-    """Invert each matrix on its `present` columns by sweeping, and say which were regular."""
+    """Invert each Gram matrix by sweeping its `present` columns, and say which are nonsingular."""
     matrix = np.ascontiguousarray(gram.transpose(1, 2, 0))  # long inner loops, over the groups
-    regular = np.ones(len(gram), dtype=bool)
+    nonsingular = np.ones(len(gram), dtype=bool)
     for k in range(len(matrix)):
-        regular &= (matrix[k, k] > SMALLEST_PIVOT * gram[:, k, k]) | ~present[:, k]
+        nonsingular &= (matrix[k, k] > SMALLEST_PIVOT * gram[:, k, k]) | ~present[:, k]
         reciprocal = np.where(present[:, k], 1 / matrix[k, k], 0)
         row = matrix[k] * reciprocal
         matrix -= matrix[k][:, None] * row
         matrix[k] = matrix[:, k] = row
         matrix[k, k] = -reciprocal
-    return -matrix.transpose(2, 0, 1), regular
+    return -matrix.transpose(2, 0, 1), nonsingular

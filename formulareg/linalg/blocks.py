@@ -1,8 +1,8 @@
-"""A cache-sized run of rows of a design, in the form that the kernels work on.
+"""Blocks of rows of the design, small enough to stay in the processor's cache.
 
-The kernels see *working columns*: the constant, then the design's other columns in the order in
-which they are fitted, then the response. Each number in them has a rough mean, its *shift*, taken
-off first, so that sums of products do not cancel.
+The *working columns* are Z = [1 X y]: the constant, the design's other columns in the order in
+which they are fitted, and the response. Each numeric variable is first centred on a rough mean, its
+*shift*, so that sums of products lose no digits. A *cell* is one combination of factors' levels.
 """
 
 import math
@@ -26,19 +26,19 @@ WIDEST_DUMMIES = 3  # beyond this, sums by cell beat multiplying dummies
 
 @dataclass(frozen=True, eq=False)
 class Subterm:
-    """Working columns that are one number (or 1) times the coding of some factors.
+    """The working columns of one numeric variable (or 1) times the coding of some factors.
 
     Attributes
     ----------
     columns
         Their positions among the working columns.
     lower_order
-        For each column, the one that has the same coding and no number, so that a shift only
-        moves weight between the two. None where there is no such column, and so no shift.
+        The columns with the same coding and no variable: the constant for x, g's dummies for x:g.
+        Shifting x changes only their coefficients. If they are absent (None), x is not shifted.
     numeric
-        False if the number is 1.
+        Whether there is a numeric variable.
     factors, coding
-        Which array of cell codes applies, and how it is coded; no coding if there is no factor.
+        The position of its cell codes in `Block.codes`, and their contrasts; -1 and None for none.
     """
 
     columns: Ints
@@ -49,7 +49,7 @@ class Subterm:
 
 
 class WideSubterm(NamedTuple):
-    """A wide subterm, and the row of a block's values that holds its number."""
+    """A subterm with many columns, and the row of `Block.values` that holds its variable."""
 
     subterm: Subterm
     coding: Coding
@@ -57,10 +57,10 @@ class WideSubterm(NamedTuple):
 
 
 class Layout:
-    """Where each subterm lives in a block.
+    """Where each subterm is stored in `Block.values`, which has `height` rows.
 
-    A block's values hold one row for each *dense* column, then one row for each wide subterm, whose
-    columns are never written out.
+    First come the *dense* columns, one to a row: those with no factor, then those of *narrow*
+    subterms. A *wide* subterm has too many columns to store, so one row holds just its variable.
     """
 
     def __init__(self, subterms: Sequence[Subterm], *, intercept: bool) -> None:
@@ -68,9 +68,9 @@ class Layout:
         self.intercept = intercept
         self.size = sum(len(subterm.columns) for subterm in subterms)
         self.subterm_of = np.empty(self.size, dtype=np.intp)
-        self.lower_order_of = np.arange(self.size)  # an unshifted column stands as its own partner
+        self.lower_order_of = np.arange(self.size)  # a column with none maps to itself
         self.can_shift = np.array([subterm.lower_order is not None for subterm in subterms])
-        plain: list[int] = []
+        uncoded: list[int] = []
         wide: list[tuple[int, Coding]] = []
         self.narrow: list[tuple[int, Coding]] = []
         for i, subterm in enumerate(subterms):
@@ -78,27 +78,27 @@ class Layout:
             if subterm.lower_order is not None:
                 self.lower_order_of[subterm.columns] = subterm.lower_order
             if subterm.coding is None:
-                plain.append(i)
+                uncoded.append(i)
             else:
                 kind = self.narrow if len(subterm.columns) <= WIDEST_DUMMIES else wide
                 kind.append((i, subterm.coding))
-        written = plain + [i for i, _ in self.narrow]
-        self.dense = np.concatenate([subterms[i].columns for i in written])
+        stored = uncoded + [i for i, _ in self.narrow]
+        self.dense = np.concatenate([subterms[i].columns for i in stored])
         self.wide = [
             WideSubterm(subterms[i], coding, len(self.dense) + k)
             for k, (i, coding) in enumerate(wide)
         ]
         self.height = len(self.dense) + len(self.wide)
-        # The first row of each subterm. A narrow subterm's number waits there to be spread out.
+        # The first row of each subterm. A narrow one's variable is put there, then multiplied out.
         self.row_of = [0] * len(subterms)
         row = 0
-        for i in written + [i for i, _ in wide]:
+        for i in stored + [i for i, _ in wide]:
             self.row_of[i] = row
             row += len(subterms[i].columns) if row < len(self.dense) else 1
 
     @cached_property
     def block_rows(self) -> int:
-        """The rows in a full block: enough to outweigh the tables of cells that each one makes."""
+        """The rows in a full block: if possible, no fewer than the cells of its largest table."""
         cells = sorted({g.subterm.factors: g.coding.cells for g in self.wide}.values())
         largest_table = cells[-1] * cells[-2] if len(cells) > 1 else 0
         wanted = min(max(BLOCK_ROWS, largest_table), 8 * BLOCK_ROWS)
@@ -106,12 +106,12 @@ class Layout:
 
     @cached_property
     def lower_order(self) -> Ints:
-        """The columns onto which a shift can move weight."""
+        """The columns whose coefficients depend on the shifts."""
         return np.unique(self.lower_order_of[self.can_shift[self.subterm_of]])
 
     @cached_property
     def by_lower_order(self) -> tuple[Mask, Mask]:
-        """For each lower-order column, a row that marks it, and one for the columns it serves."""
+        """Two masks for each lower-order column: of itself, and of those it is marginal to."""
         lower_order = self.lower_order[:, None]
         return lower_order == np.arange(self.size), lower_order == self.lower_order_of
 
@@ -126,7 +126,7 @@ class Layout:
 
 
 class RawRows(NamedTuple):
-    """Some rows as the data give them: a number for each subterm, and new arrays of cell codes."""
+    """Some rows before they are shifted: each subterm's variable, and the cell codes."""
 
     length: int
     numbers: Sequence[Floats | float]
@@ -135,9 +135,9 @@ class RawRows(NamedTuple):
 
 
 class Block:
-    """Shifted working columns for some rows, one to a row of `values`.
+    """Some rows of the shifted working columns Z, stored transposed as `Layout` describes.
 
-    With `exact`, `low` holds what rounding took from `values` as they were shifted. The rows at
+    With `exact`, `low` holds the rounding error of subtracting the shifts. The rows at
     the positions `blank` become zeros, whatever they held.
     """
 
@@ -164,26 +164,26 @@ class Block:
                     array[..., blank] = 0
         for i, coding in layout.narrow:
             coded, row = coding.columns_at(raw.codes[layout.subterms[i].factors]), layout.row_of[i]
-            for limb in (self.values, self.low):
-                if limb is not None:
-                    limb[row : row + len(coded)] = coded * limb[row]
+            for part in (self.values, self.low):
+                if part is not None:
+                    part[row : row + len(coded)] = coded * part[row]
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
 
     def times(self, coefficients: Floats) -> Floats:
-        """Combine the working columns: by a vector, or by each row of a matrix."""
+        """Return Zb for a vector b, or for each row b of a matrix."""
         dense = self.layout.dense
         result = coefficients[..., dense] @ self.values[: len(dense)]
-        for group in self.layout.wide:
-            part = self._by_row(group, coefficients)
-            if group.subterm.numeric:
-                part *= self.values[group.row]
+        for wide in self.layout.wide:
+            part = self._coefficient_by_row(wide, coefficients)
+            if wide.subterm.numeric:
+                part *= self.values[wide.row]
             result += part
         return result
 
     def times_doubled(self, coefficients: Doubled) -> Floats:
-        """Combine the working columns by a vector, rounding only once. Needs an exact block."""
+        """Return Zb, summed in doubled precision and rounded once. The block must be exact."""
         assert self.low is not None
         values, low = self.values, self.low
 
@@ -191,15 +191,15 @@ class Block:
             for row, column in enumerate(self.layout.dense):
                 factor = Doubled(coefficients.high[column], coefficients.low[column])
                 yield doubled.multiply(factor, Doubled(values[row], low[row]))
-            for group in self.layout.wide:
-                factor = Doubled(*(self._by_row(group, limb) for limb in coefficients))
-                yield doubled.multiply(factor, Doubled(values[group.row], low[group.row]))
+            for wide in self.layout.wide:
+                factor = Doubled(*(self._coefficient_by_row(wide, part) for part in coefficients))
+                yield doubled.multiply(factor, Doubled(values[wide.row], low[wide.row]))
 
         return reduce(doubled.add, terms()).rounded()
 
-    def _by_row(self, group: WideSubterm, coefficients: Floats) -> Floats:
-        by_cell = group.coding.by_cell(coefficients[..., group.subterm.columns])
-        return by_cell.take(self.codes[group.subterm.factors], axis=-1)
+    def _coefficient_by_row(self, wide: WideSubterm, coefficients: Floats) -> Floats:
+        by_cell = wide.coding.by_cell(coefficients[..., wide.subterm.columns])
+        return by_cell.take(self.codes[wide.subterm.factors], axis=-1)
 
     def reweighted(self, weights: Floats) -> "Block":
         """Return the same rows with other weights."""
@@ -218,13 +218,13 @@ class Block:
                 for column, coded in zip(subterm.columns, coding.columns_at(codes), strict=True):
                     np.add.at(totals[column], clusters, coded * values)
             else:
-                # A cell with no dummy falls to the response's column, which nothing reads.
+                # A cell with no dummy is added to the response's column, which nothing reads.
                 column_of = np.full(coding.cells, self.layout.size - 1)
                 column_of[coding.marked] = subterm.columns
                 np.add.at(totals.reshape(-1), column_of[codes] * totals.shape[1] + clusters, values)
 
     def columns(self, out: Floats | None = None) -> Floats:
-        """Write out every working column, one to a row."""
+        """Return Zᵀ in full, with the columns of wide subterms too."""
         layout = self.layout
         result = np.empty((layout.size, len(self))) if out is None else out
         result[layout.dense] = self.values[: len(layout.dense)]
@@ -236,14 +236,14 @@ class Block:
 
 
 def central(samples: Floats) -> Floats:
-    """Return a shift for each row of sample values: near their mean, and of few bits.
+    """Return a shift for each row of values: their mean, rounded to about 1% of their range.
 
-    Few bits keep whole numbers whole, and let `Block` recover its rounding errors exactly.
+    Rounding keeps shifted integers exact, and lets `Block` recover its rounding errors exactly.
     """
     shifts = []
     least, most = np.minimum.reduce(samples, axis=1), np.maximum.reduce(samples, axis=1)
     sums = np.add.reduce(samples, axis=1)
     for low, high, total in zip(least.tolist(), most.tolist(), sums.tolist(), strict=True):
-        grid = math.ldexp(2.0**-7, math.frexp(high - low)[1])
-        shifts.append(low if low == high else round(total / samples.shape[1] / grid) * grid)
+        unit = math.ldexp(2.0**-7, math.frexp(high - low)[1])
+        shifts.append(low if low == high else round(total / samples.shape[1] / unit) * unit)
     return np.array(shifts)

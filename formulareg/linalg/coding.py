@@ -11,10 +11,10 @@ from formulareg.linalg.doubled import Doubled
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """A contrast matrix, with a row for each cell and a column for each design column.
+    """A contrast matrix C, with a row for each cell and a column for each design column.
 
-    Dummy coding, by far the most common, is held as the cell that each column marks (`marked`),
-    since its matrix would take the square of the space. Any other coding is held as `matrix`.
+    Dummy coding, by far the most common, is held as `marked`: the cell in which each column is 1.
+    Its matrix would take memory in cells². Any other coding is held as `matrix`.
     """
 
     cells: int
@@ -52,7 +52,7 @@ class Coding:
         return np.equal.outer(self.marked, codes).astype(float)
 
     def by_cell(self, coefficients: Floats) -> Floats:
-        """Turn coefficients by column, along the last axis, into values by cell."""
+        """Return bCᵀ: the value in each cell, for coefficients b along the last axis."""
         if self.matrix is not None:
             return coefficients @ self.matrix.T
         values = np.zeros((*coefficients.shape[:-1], self.cells))
@@ -60,7 +60,7 @@ class Coding:
         return values
 
     def by_column(self, sums: Doubled, *, exact: bool) -> Doubled:
-        """Turn a matrix of sums by cell, along the last axis, into sums by column."""
+        """Return SC: the sums by design column, for a matrix S with a column for each cell."""
         if self.matrix is not None:
             if exact:
                 return doubled.matmul(sums, self.matrix)

@@ -1,7 +1,7 @@
-"""Cross-products of the working columns: all that least squares needs to know of the rows.
+"""The Gram matrix ZᵀWZ of the working columns: all that least squares needs to know of the rows.
 
-`precision` is how many exact slices are cut from each value. At 0 the sums are plain float64, and
-each level adds about six digits.
+`precision` is the number of slices into which each value is split, so that their products sum
+without rounding (see `doubled`). At 0 the sums are plain float64; each slice adds about six digits.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,9 +22,9 @@ GREATEST_PRECISION = 3  # as much as doubled precision can hold
 
 @dataclass(frozen=True, eq=False)
 class CrossProducts:
-    """The weighted cross-products of the working columns, shifted by `shift`.
+    """The Gram matrix ZᵀWZ of the working columns Z, each less its subterm's `shift`.
 
-    `error_squares` is the squared length of any error that each column is known to hold.
+    `error_squares` bounds the sum of squared errors already in each column, as after demeaning.
     """
 
     gram: Doubled
@@ -32,7 +32,7 @@ class CrossProducts:
     error_squares: Floats | float = 0.0
 
     def moved(self, layout: Layout, shift: Floats) -> "CrossProducts":
-        """Return the cross-products that another shift would have given."""
+        """Change the shift: column z becomes z + (old − new) × its lower-order column."""
         change = doubled.two_sum(self.shift[layout.subterm_of], -shift[layout.subterm_of])
         moving = np.flatnonzero(change.high)
         if not len(moving):
@@ -61,16 +61,16 @@ def relative_noise(layout: Layout, precision: int) -> float:
 
 
 def cross_products(layout: Layout, blocks: Iterable[Block], precision: int) -> Doubled:
-    """Sum the cross-products over some blocks, which must be exact unless `precision` is 0."""
-    terms = (_terms(block, precision) for block in blocks)
+    """Sum ZᵀWZ over some blocks, which must be exact unless `precision` is 0."""
+    terms = (_summands(block, precision) for block in blocks)
     if precision:
         sums = reduce(doubled.add, map(doubled.total, terms))
-    else:  # plain sums can share one running error, which is quicker
+    else:  # one compensated sum over all the blocks is quicker
         sums = doubled.two_sum(*doubled.total(chain.from_iterable(terms)))
     return _assemble(layout, sums, exact=precision > 0)
 
 
-def _terms(block: Block, precision: int) -> Iterator[Floats]:
+def _summands(block: Block, precision: int) -> Iterator[Floats]:
     """Yield flat arrays that add up to a block's cross-products; all but the last are exact."""
     values, low = block.values, block.low
     if block.weights is not None:
@@ -92,7 +92,7 @@ def _terms(block: Block, precision: int) -> Iterator[Floats]:
 
 
 def _products(block: Block, left: Floats, right: Floats) -> Floats:
-    """Sum ``left[i] * right[j]`` over the rows, and its mirror image too if the two differ."""
+    """Return LRᵀ + RLᵀ, or LLᵀ if `left` is `right`, flattened. Wide subterms give cell sums."""
     layout, width = block.layout, len(block.layout.dense)
     dense = left[:width] @ right[:width].T
     if left is not right:
@@ -100,57 +100,58 @@ def _products(block: Block, left: Floats, right: Floats) -> Floats:
     if not layout.wide:
         return dense.ravel()
     # Rows known to hold only ones need no multiplying.
-    ones = {0, *(group.row for group in layout.wide if not group.subterm.numeric)}
-    untouched = left is block.values
+    ones = {0, *(wide.row for wide in layout.wide if not wide.subterm.numeric)}
+    unweighted = left is block.values
 
     def product(i: int, j: int) -> Floats:
         if left is not right:
             return np.asarray(left[i] * right[j] + right[i] * left[j])
-        if untouched and (i in ones or j in ones):
+        if unweighted and (i in ones or j in ones):
             return np.asarray(left[j if i in ones else i])
         return np.asarray(left[i] * left[j])
 
     pieces: list[Floats] = [dense.ravel()]
-    for k, group in enumerate(layout.wide):
-        codes, cells = block.codes[group.subterm.factors], group.coding.cells
-        sum_by_cell = _summer(codes, cells)
-        pieces += [sum_by_cell(product(group.row, j)) for j in range(width)]
+    for k, wide in enumerate(layout.wide):
+        codes, cells = block.codes[wide.subterm.factors], wide.coding.cells
+        sum_by_cell = _cell_summer(codes, cells)
+        pieces += [sum_by_cell(product(wide.row, j)) for j in range(width)]
         for other in layout.wide[: k + 1]:
-            values = product(group.row, other.row)
-            if other.subterm.factors == group.subterm.factors:
+            values = product(wide.row, other.row)
+            if other.subterm.factors == wide.subterm.factors:
                 pieces.append(sum_by_cell(values))
             else:
                 joint = block.codes[other.subterm.factors] * cells + codes
-                pieces.append(_summer(joint, _size(group, other))(values))
+                pieces.append(_cell_summer(joint, _table_size(wide, other))(values))
     return np.concatenate(pieces)
 
 
-def _summer(codes: Ints, cells: int) -> Callable[[Floats], Floats]:
+def _cell_summer(codes: Ints, cells: int) -> Callable[[Floats], Floats]:
     """Return a function that sums values by cell.
 
-    A long running sum of like values drifts, so rows are dealt into lanes that are summed apart.
+    Rounding errors build up in one long running sum, so each cell has several partial sums.
     """
-    lanes = 1 << max(min(len(codes) // (4 * cells), len(codes) // 256).bit_length() - 1, 0)
-    if lanes == 1:
+    most = min(len(codes) // (4 * cells), len(codes) // 256)
+    partials = 1 << max(most.bit_length() - 1, 0)
+    if partials == 1:
         return lambda values: sums_by_code(codes, values, cells)
-    bins = _lane_starts(len(codes), lanes, cells) + codes
+    bins = _partial_sum_offsets(len(codes), partials, cells) + codes
     return lambda values: (
-        sums_by_code(bins, values, lanes * cells).reshape(lanes, cells).sum(axis=0)
+        sums_by_code(bins, values, partials * cells).reshape(partials, cells).sum(axis=0)
     )
 
 
 @lru_cache(maxsize=16)
-def _lane_starts(rows: int, lanes: int, cells: int) -> Ints:
-    return np.arange(rows) % lanes * cells
+def _partial_sum_offsets(rows: int, partials: int, cells: int) -> Ints:
+    return np.arange(rows) % partials * cells
 
 
-def _size(group: WideSubterm, other: WideSubterm) -> int:
-    same_cells = group.subterm.factors == other.subterm.factors
-    return group.coding.cells * (1 if same_cells else other.coding.cells)
+def _table_size(wide: WideSubterm, other: WideSubterm) -> int:
+    same_cells = wide.subterm.factors == other.subterm.factors
+    return wide.coding.cells * (1 if same_cells else other.coding.cells)
 
 
 def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
-    """Unpack what `_products` packed, turning sums by cell into sums by column."""
+    """Build the Gram matrix from the output of `_products`, turning sums by cell into sums by column."""
     shape = layout.size, layout.size
     if not layout.wide and not layout.narrow:  # the block's rows are in working order already
         return Doubled(sums.high.reshape(shape), sums.low.reshape(shape))
@@ -160,25 +161,25 @@ def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
     def take(rows: int, columns: int) -> Doubled:
         nonlocal used
         start, used = used, used + rows * columns
-        return Doubled(*(limb[start:used].reshape(rows, columns) for limb in sums))
+        return Doubled(*(array[start:used].reshape(rows, columns) for array in sums))
 
     def put(rows: Ints, columns: Ints, part: Doubled) -> None:
-        for limb, values in zip(gram, part, strict=True):
-            limb[rows, columns] = limb[columns, rows] = values
+        for array, values in zip(gram, part, strict=True):
+            array[rows, columns] = array[columns, rows] = values
 
     dense = layout.dense
     put(dense[:, None], dense, take(len(dense), len(dense)))
-    for k, group in enumerate(layout.wide):
-        coding, columns = group.coding, group.subterm.columns
+    for k, wide in enumerate(layout.wide):
+        coding, columns = wide.coding, wide.subterm.columns
         by_column = partial(coding.by_column, exact=exact)
         put(dense[:, None], columns, by_column(take(len(dense), coding.cells)))
         for other in layout.wide[: k + 1]:
-            table = take(_size(group, other) // coding.cells, coding.cells)
-            if group.subterm.factors == other.subterm.factors:
+            table = take(_table_size(wide, other) // coding.cells, coding.cells)
+            if wide.subterm.factors == other.subterm.factors:
                 if coding.marked is not None and coding.same_as(other.coding):
                     put(other.subterm.columns[None], columns, by_column(table))  # diagonal
                     continue
-                table = Doubled(*(np.diag(limb[0]) for limb in table))
+                table = Doubled(*(np.diag(array[0]) for array in table))
             part = other.coding.by_column(by_column(table).transposed(), exact=exact).transposed()
             put(other.subterm.columns[:, None], columns, part)
     return gram

@@ -1,7 +1,9 @@
-"""Sweep factors out of columns: subtract each column's least-squares fit on their levels.
+"""The within transformation: subtract from each column z its least-squares fit on some factors.
 
-The factor with the most levels is removed exactly, by its means. What the others then add solves
-a much smaller system, which conjugate gradients reach through a sparse table of level pairs.
+Let D₁ hold the dummies of the factor with most levels, D₂ those of the rest, and Nᵢⱼ = DᵢᵀWDⱼ.
+N₁₁ is diagonal, so the first factor's effects are means, and can be eliminated. The others' effects
+a solve Sa = D₂ᵀWz − N₂₁N₁₁⁻¹D₁ᵀWz, where S = N₂₂ − N₂₁N₁₁⁻¹N₁₂ is the Schur complement. That is
+solved by preconditioned conjugate gradients (Golub and Van Loan, Matrix Computations).
 """
 
 import math
@@ -13,13 +15,14 @@ import numpy as np
 from formulareg.errors import DataError
 from formulareg.linalg.arrays import Floats, Ints, Mask, rows_in_order, sums_by_code
 
-# Beside a column's length, the size of the error that a sweep may leave in it.
+# The error that demeaning by one factor, or by several, may leave, relative to a column's length.
 ERROR_OF_ONE, ERROR_OF_SEVERAL = 1e-10, 1e-9
 QUICK_STEPS, QUICK_TOLERANCE = 40, 1e-12
-# Slow progress means that a small gradient can hide a large error, so ask for more.
+# Slow progress means that a small residual can hide a large error, so ask for more.
 MOST_STEPS, SLOW_TOLERANCE = 20_000, 1e-14
 RIDGE = 1e-11
-MOST_PAIRS = 5e7  # the entries that the system may have, if it is to be written out
+MOST_PAIRS = 5e7  # the most entries that S may have, if it is to be formed
+MOST_FLOPS = 1e10  # the most that a complete factorisation of S may cost
 
 
 def drop_singletons(factors: Sequence[Ints], keep: Mask | None) -> Ints:
@@ -27,21 +30,23 @@ def drop_singletons(factors: Sequence[Ints], keep: Mask | None) -> Ints:
     rows = None if keep is None else np.flatnonzero(keep)
     used = [codes if rows is None else codes[rows] for codes in factors]
     counts = [np.bincount(codes) for codes in used]
-    lonely = [np.flatnonzero(count == 1) for count in counts]
-    if not any(map(len, lonely)):
+    singletons = [np.flatnonzero(count == 1) for count in counts]
+    if not any(map(len, singletons)):
         return np.empty(0, dtype=np.intp)
     # When a level has one row left, the sum of its rows' numbers is that row.
     numbers = np.arange(len(used[0]), dtype=float)
     sums = [np.bincount(codes, numbers) for codes in used]
     removed = []
-    while any(map(len, lonely)):
-        alone = np.concatenate([total[levels] for total, levels in zip(sums, lonely, strict=True)])
+    while any(map(len, singletons)):
+        alone = np.concatenate(
+            [total[levels] for total, levels in zip(sums, singletons, strict=True)]
+        )
         removed.append(np.unique(alone).astype(np.intp))
         for i, codes in enumerate(used):
             levels = codes[removed[-1]]
             np.subtract.at(counts[i], levels, 1)
             np.subtract.at(sums[i], levels, removed[-1])
-            lonely[i] = levels[counts[i][levels] == 1]
+            singletons[i] = levels[counts[i][levels] == 1]
     positions = np.concatenate(removed)
     return positions if rows is None else rows[positions]
 
@@ -49,19 +54,19 @@ def drop_singletons(factors: Sequence[Ints], keep: Mask | None) -> Ints:
 def sweep(
     columns: Floats, factors: Sequence[Ints], weights: Floats | None, squares: Floats
 ) -> list[Floats]:
-    """Sweep factors out of `columns`, given one to a row, in place.
+    """Demean `columns`, given one to a row, in place.
 
     Parameters
     ----------
     factors
         Each factor's codes. Every level must occur.
     squares
-        The columns' weighted squared lengths, against which convergence is judged.
+        The columns' weighted sums of squares, against which convergence is judged.
 
     Returns
     -------
     list of arrays
-        For each factor, what was taken from each column (a row) at each level.
+        For each factor, the effects that were subtracted, shaped (column, level).
     """
     sizes = [np.bincount(codes, weights).astype(float, copy=False) for codes in factors]
     sums = [np.empty((len(columns), len(size))) for size in sizes]
@@ -72,8 +77,8 @@ def sweep(
     effects = [total / size for total, size in zip(sums, sizes, strict=True)]
     if len(factors) > 1:
         largest, *others = sorted(range(len(factors)), key=lambda i: -len(sizes[i]))
-        system = _System([factors[i] for i in (largest, *others)], sizes[largest], weights)
-        right = np.concatenate([sums[i].T for i in others]) - system.links @ effects[largest].T
+        system = _SchurComplement([factors[i] for i in (largest, *others)], sizes[largest], weights)
+        right = np.concatenate([sums[i].T for i in others]) - system.cross @ effects[largest].T
         solved = system.solve(right, np.concatenate([sizes[i] for i in others]), squares)
         effects[largest] -= system.means(solved).T
         ends = np.cumsum([len(sizes[i]) for i in others])
@@ -87,7 +92,7 @@ def sweep(
 
 
 def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
-    """Return the sparse table of the total weight of each pair of levels."""
+    """Return the sparse cross-tabulation D₁ᵀWD₂: the total weight of each pair of levels."""
     from scipy import sparse
 
     shape = int(first.max()) + 1, int(second.max()) + 1
@@ -102,8 +107,8 @@ def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
     return sparse.csr_matrix((values, second.astype(np.int32).take(rows), starts), shape)
 
 
-class _System:
-    """The normal equations of all factors but the first, once that has been swept from them."""
+class _SchurComplement:
+    """The matrix S. `cross` is N₂₁, `sizes` the diagonal of N₁₁, `between` N₂₂'s off-diagonal."""
 
     def __init__(self, factors: Sequence[Ints], sizes: Floats, weights: Floats | None) -> None:
         from scipy import sparse
@@ -112,7 +117,7 @@ class _System:
         self.sizes = sizes[:, None]
         tables: list[Any] = [pair_table(first, codes, weights) for codes in others]
         table: Any = tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
-        self.links: Any = table.T
+        self.cross: Any = table.T
         self.leading = tables[0].shape[1]
         self.between: Any = None
         if len(others) > 1:
@@ -122,8 +127,8 @@ class _System:
             self.between = sparse.bmat(blocks, format="csr")
 
     def means(self, effects: Floats) -> Floats:
-        """Average the other factors' effects over each level of the first."""
-        return np.asarray(self.links.T @ effects / self.sizes)
+        """Return N₁₁⁻¹N₁₂a: the mean of the other factors' effects in each level of the first."""
+        return np.asarray(self.cross.T @ effects / self.sizes)
 
     def solve(self, right: Floats, diagonal: Floats, squares: Floats) -> Floats:
         from scipy import sparse
@@ -131,22 +136,24 @@ class _System:
         scale = diagonal[:, None]
 
         def apply(effects: Floats) -> Floats:
-            result = scale * effects - self.links @ self.means(effects)
+            result = scale * effects - self.cross @ self.means(effects)
             return np.asarray(result if self.between is None else result + self.between @ effects)
 
-        def by_diagonal(gradient: Floats) -> Floats:
-            return gradient / scale
+        def jacobi(residual: Floats) -> Floats:
+            return residual / scale
 
         goal = QUICK_TOLERANCE**2 * squares
-        solution = _conjugate_gradients(apply, by_diagonal, right, scale, goal, QUICK_STEPS)
+        solution = _conjugate_gradients(apply, jacobi, right, scale, goal, QUICK_STEPS)
         if solution is None:
             goal = SLOW_TOLERANCE**2 * squares
-            if (matrix := self._written_out(diagonal)) is None:
-                solution = _conjugate_gradients(apply, by_diagonal, right, scale, goal, MOST_STEPS)
+            if (matrix := self._as_matrix(diagonal)) is None:
+                solution = _conjugate_gradients(apply, jacobi, right, scale, goal, MOST_STEPS)
             else:
-                # A constant can move between factors, so it is singular; a ridge mends that.
-                guide = preconditioner(matrix + sparse.diags(RIDGE * diagonal), self.leading)
-                solution = _conjugate_gradients(matrix.dot, guide, right, scale, goal, MOST_STEPS)
+                # A constant can move between factors, so S is singular without a ridge.
+                factored = _preconditioner(matrix + sparse.diags(RIDGE * diagonal), self.leading)
+                solution = _conjugate_gradients(
+                    matrix.dot, factored, right, scale, goal, MOST_STEPS
+                )
         if solution is None:
             raise DataError(
                 f"The absorbed effects did not converge in {MOST_STEPS:,} steps: very few rows "
@@ -155,16 +162,16 @@ class _System:
             )
         return solution
 
-    def _written_out(self, diagonal: Floats) -> Any:
-        """Return the system as a sparse matrix, which is small when few rows link the levels."""
+    def _as_matrix(self, diagonal: Floats) -> Any:
+        """Form S, or return None if it is too large. It is sparse if few rows link the levels."""
         from scipy import sparse
 
-        self.links.sum_duplicates()
-        pairs = np.square(np.diff(self.links.indptr), dtype=float).sum()
+        self.cross.sum_duplicates()
+        pairs = np.square(np.diff(self.cross.indptr), dtype=float).sum()
         if min(pairs, len(diagonal) ** 2) > MOST_PAIRS:
             return None
         matrix: Any = sparse.diags(diagonal)
-        matrix = matrix - self.links @ sparse.diags(1 / self.sizes[:, 0]) @ self.links.T
+        matrix = matrix - self.cross @ sparse.diags(1 / self.sizes[:, 0]) @ self.cross.T
         return sparse.csr_matrix(matrix if self.between is None else matrix + self.between)
 
 
@@ -176,33 +183,33 @@ def _conjugate_gradients(
     goal: Floats,
     most_steps: int,
 ) -> Floats | None:
-    """Solve a semi-definite system for every column of `right`; None if the steps run out."""
+    """Solve Sa = `right` for each column (Hestenes and Stiefel 1952); None if the steps run out."""
 
     def dot(a: Floats, b: Floats) -> Floats:
         return np.asarray(np.einsum("ij,ij->j", a, b))
 
-    solution, direction, gradient = np.zeros_like(right), np.zeros_like(right), right.copy()
+    solution, direction, residual = np.zeros_like(right), np.zeros_like(right), right.copy()
     active, previous = np.ones(len(goal), dtype=bool), np.ones(len(goal))
     for _ in range(most_steps):
-        active &= dot(gradient, gradient / scale) > goal
+        active &= dot(residual, residual / scale) > goal
         if not active.any():
             return solution
-        descent = precondition(gradient)
-        progress = np.where(active, dot(gradient, descent), 1)
-        direction = (descent + direction * (progress / previous)) * active
+        preconditioned = precondition(residual)
+        product = np.where(active, dot(residual, preconditioned), 1)
+        direction = (preconditioned + direction * (product / previous)) * active
         change = apply(direction)
         curvature = dot(direction, change)
-        # With no curvature left, what remains of the gradient is rounding in a null direction.
+        # With no curvature left, what remains of the residual is rounding in a null direction.
         active &= curvature > 1e-14 * dot(direction, direction * scale)
-        step = progress / np.where(active, curvature, np.inf)
+        step = product / np.where(active, curvature, np.inf)
         solution += step * direction
-        gradient -= step * change
-        previous = progress
+        residual -= step * change
+        previous = product
     return None
 
 
 def cancelling_effects(factors: Sequence[Ints]) -> list[Floats]:
-    """Return effects that add up to 0 in each row: random ones, less what a sweep makes of them."""
+    """Return a random null vector of the dummies: effects that add up to 0 in every row."""
     rng = np.random.default_rng(0)
     effects = [rng.standard_normal(codes.max() + 1) for codes in factors]
     total = np.sum([effect[codes] for effect, codes in zip(effects, factors, strict=True)], axis=0)
@@ -211,7 +218,7 @@ def cancelling_effects(factors: Sequence[Ints]) -> list[Floats]:
 
 
 def connected_sets(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """Label the levels of two factors by the set of levels that rows link them to."""
+    """Label the levels of two factors by connected component, where each row links two levels."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
@@ -221,14 +228,11 @@ def connected_sets(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     return labels[: table.shape[0]], labels[table.shape[0] :]
 
 
-MOST_FLOPS = 1e10  # what it may cost to factor the system whole
+def _preconditioner(matrix: Any, leading: int) -> Callable[[Floats], Floats]:
+    """Return a solver for S, or for an approximation to S if factoring it would cost too much.
 
-
-def preconditioner(matrix: Any, leading: int) -> Callable[[Floats], Floats]:
-    """Factor a positive definite matrix: whole if that is affordable, or else a spanning tree.
-
-    The tree is of the `leading` levels, whose block must have no positive entry off its diagonal.
-    It keeps their strongest links, so long chains and uneven weights cost few steps.
+    The approximation keeps the diagonal, and a maximum-weight spanning tree of the first `leading`
+    levels (Vaidya's preconditioner). Their block must have no positive entry off its diagonal.
     """
     from scipy import sparse
     from scipy.sparse.csgraph import minimum_spanning_tree
@@ -240,20 +244,19 @@ def preconditioner(matrix: Any, leading: int) -> Callable[[Floats], Floats]:
         matrix = tree + tree.T + sparse.diags(matrix.diagonal())
     options = {"SymmetricMode": True}
     factor = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
-    return lambda gradient: np.asarray(factor.solve(gradient))
+    return lambda residual: np.asarray(factor.solve(residual))
 
 
 def _factoring_flops(matrix: Any) -> float:
-    """Bound the cost by a band's. Levels linked to most others, such as years, come last."""
+    """Bound the cost by the matrix's envelope, with dense rows (such as years) ordered last."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     size = matrix.shape[0]
-    local = np.flatnonzero(np.diff(matrix.indptr) <= 10 * math.sqrt(size))
-    if not len(local):
+    sparse_rows = np.flatnonzero(np.diff(matrix.indptr) <= 10 * math.sqrt(size))
+    if not len(sparse_rows):
         return float(size) ** 3 / 3
-    matrix = matrix[local][:, local]
+    matrix = matrix[sparse_rows][:, sparse_rows]
     rank = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
-    reach = rank - np.minimum.reduceat(rank[matrix.indices], matrix.indptr[:-1])
-    return float(
-        np.square(reach + size - len(local), dtype=float).sum() + (size - len(local)) ** 3 / 3
-    )
+    bandwidths = rank - np.minimum.reduceat(rank[matrix.indices], matrix.indptr[:-1])
+    dense = size - len(sparse_rows)
+    return float(np.square(bandwidths + dense, dtype=float).sum() + dense**3 / 3)

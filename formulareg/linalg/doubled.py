@@ -1,7 +1,8 @@
-"""Arithmetic in doubled precision, from plain float64 operations.
+"""Arithmetic in doubled precision ("double-double"), from plain float64 operations.
 
-A number is the unevaluated sum of two floats. Long sums of products stay exact because their
-factors are first cut into slices so short that BLAS never has to round (Ozaki's scheme).
+A number is the unevaluated sum of two floats (Dekker 1971, Numerische Mathematik 18). For a matrix
+product, each value is first split into *slices* of so few bits that BLAS sums their products
+without rounding (Ozaki, Ogita, Oishi and Rump 2012, Numerical Algorithms 59).
 """
 
 import itertools
@@ -37,22 +38,22 @@ def exactly(values: Floats) -> Doubled:
 
 
 def two_sum(a: Floats, b: Floats) -> Doubled:
-    """Return ``a + b`` and its rounding error."""
+    """Return ``a + b`` and its rounding error (Knuth's TwoSum)."""
     high = a + b
     from_b = high - a
     return Doubled(high, (a - (high - from_b)) + (b - from_b))
 
 
 def two_product(a: Floats, b: Floats) -> Doubled:
-    """Return ``a * b`` and its rounding error."""
+    """Return ``a * b`` and its rounding error (Dekker's product, with Veltkamp's splitting)."""
     high = a * b
     (a1, a2), (b1, b2) = _halves(a), _halves(b)
     return Doubled(high, ((a1 * b1 - high) + a1 * b2 + a2 * b1) + a2 * b2)
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:
-    spread = values * (2.0**27 + 1)
-    leading = spread - (spread - values)
+    scaled = values * (2.0**27 + 1)
+    leading = scaled - (scaled - values)
     return leading, values - leading
 
 
@@ -69,7 +70,7 @@ def multiply(a: Doubled, b: Doubled) -> Doubled:
 
 
 def total(terms: Iterable[Floats]) -> Doubled:
-    """Add one or more plain arrays, keeping every rounding error."""
+    """Add one or more float64 arrays by compensated summation."""
     remaining = iter(terms)
     high, low = exactly(next(remaining))
     for term in remaining:
@@ -103,24 +104,24 @@ def _partial_products(left: Doubled, right: Floats, precision: int) -> list[Floa
     rows = len(left.high)
     *slices, rest = slice_rows(np.concatenate([left.high, right.T]), precision)
     lefts, rights = [piece[:rows] for piece in slices], [piece[rows:].T for piece in slices]
-    terms = [lefts[i] @ rights[j] for i, j in _by_size(precision)]
+    terms = [lefts[i] @ rights[j] for i, j in _pairs_largest_first(precision)]
     rest_left = rest[:rows]
     terms.append((rest_left + left.low) @ right + (left.high - rest_left) @ rest[rows:].T)
     return terms
 
 
 @cache
-def _by_size(precision: int) -> list[tuple[int, ...]]:
+def _pairs_largest_first(precision: int) -> list[tuple[int, ...]]:
     return sorted(itertools.product(range(precision), repeat=2), key=sum)
 
 
 def matmul(left: Doubled, right: Floats) -> Doubled:
-    """Multiply matrices, to doubled precision beside the largest entries of each row and column."""
+    """Multiply matrices, to doubled precision relative to each row's and column's largest entry."""
     return total(_partial_products(left, right, 3))
 
 
 def matmul_rounded(left: Doubled, right: Floats, precision: int) -> Floats:
-    """Multiply matrices whose product cancels, with six more digits for each level of precision."""
+    """Multiply matrices whose product cancels, with six more digits for each slice."""
     if max(len(left.high), right.shape[1]) > TILE:
         return _by_tiles(left, right, precision)
     result, *smaller = _partial_products(left, right, precision)
@@ -130,12 +131,12 @@ def matmul_rounded(left: Doubled, right: Floats, precision: int) -> Floats:
 
 
 def _by_tiles(left: Doubled, right: Floats, precision: int) -> Floats:
-    """Multiply a piece at a time, since slices take several times the room of their matrix."""
+    """Multiply by submatrices, since slices take several times the memory of their matrix."""
     result = np.empty((len(left.high), right.shape[1]))
     for j in range(0, right.shape[1], TILE):
         tile = right[:, j : j + TILE]
         inner = len(tile) - int(np.argmax(tile[::-1].any(axis=1)))  # it is often triangular
         for i in range(0, len(result), TILE):
-            part = Doubled(*(limb[i : i + TILE, :inner] for limb in left))
+            part = Doubled(*(array[i : i + TILE, :inner] for array in left))
             result[i : i + TILE, j : j + TILE] = matmul_rounded(part, tile[:inner], precision)
     return result

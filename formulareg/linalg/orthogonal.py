@@ -1,9 +1,10 @@
-"""Orthogonalise columns, in order, knowing only their cross-products.
+"""A QR factorisation of the working columns Z, found from their Gram matrix G = ZᵀWZ own_error.
 
-A Cholesky factor does this to an accuracy of (condition number)² × 1e-16. Where the cross-products
-are known to 30 digits, the basis found so far is applied to them in doubled precision and the
-factorisation repeated, which gains some ten digits a round. The last column is the response: its
-part orthogonal to the others is the residual.
+With the Cholesky factorisation G = RᵀR and T = R⁻¹, the columns of ZT are orthonormal to within
+κ² × 1e-16, for condition number κ. Where G is known to 30 digits, TᵀGT is formed in doubled
+precision and factored again, which gains some ten digits each time. This is Cholesky QR with
+reorthogonalisation (Yamamoto, Nakatsukasa, Yanagisawa and Fukaya 2015, ETNA 44), applied to G.
+The last column is the response, whose part orthogonal to the others is the residual.
 """
 
 from typing import NamedTuple
@@ -15,33 +16,33 @@ from formulareg.linalg import doubled
 from formulareg.linalg.arrays import EPSILON, Floats, Mask
 from formulareg.linalg.doubled import Doubled
 
-# A column is aliased if a combination with earlier ones is this small beside its centred terms,
+# A column is aliased if its residual on earlier ones is this small, relative to the centred terms
+# that cancel in it, or is within the ROUNDING of the uncentred terms.
 RANK_TOLERANCE = 1e-12
-# or is no more than the rounding of the uncentred ones.
 ROUNDING = 4 * EPSILON
-RESOLUTION = 1e-10  # a smaller relative pivot is left for the next round to judge
-SETTLED = 1 - 1e-9
-MOST_ROUNDS = 12
+SMALLEST_PIVOT = 1e-10  # a column with a smaller relative pivot waits for the next iteration
+CONVERGED = 1 - 1e-9  # the share of its squared length that an orthogonal column keeps
+MOST_ITERATIONS = 12
+# NumPy and SciPy each bring a BLAS whose threads spin after every call. Alternating can cost a
+# hundred times the work, so SciPy's gets only matrices too small to be threaded.
+_LARGEST_FOR_SCIPY = 60
 
 
 class Orthogonal(NamedTuple):
-    """Combinations of the columns, the j-th of which is column j less its fit on earlier ones.
+    """The matrix T for which column j of ZT is the residual of column j of Z on earlier ones.
 
     Attributes
     ----------
     combinations
-        Upper-triangular, one to a column. Those of `kept` columns have unit length, and the last
-        has coefficient 1 on the response.
-    residual
-        The last combination, in doubled precision.
+        T, which is upper-triangular. The `kept` columns of ZT have unit length, and T[-1, -1] = 1.
+    residual, residual_squares
+        The last column t of T in doubled precision, and the residual sum of squares tᵀGt.
     coordinates
-        Row j holds the products of combination j with every column.
+        TᵀG, whose `kept` rows are those of the Cholesky factor R.
     kept
-        The columns that are neither aliased, nor banned, nor the response.
-    residual_squares
-        The squared length of the last combination.
-    probed
-        The probes times the combinations, free of the rounding of the latter.
+        The columns that are neither aliased, nor excluded, nor the response.
+    contrasts
+        LT for the given L, computed before T is rounded.
     """
 
     combinations: Floats
@@ -49,75 +50,78 @@ class Orthogonal(NamedTuple):
     coordinates: Floats
     kept: Mask
     residual_squares: float
-    probed: Floats | None = None
+    contrasts: Floats | None = None
 
 
-def orthogonalise_once(gram: Floats, banned: Mask) -> Orthogonal:
-    """Orthogonalise in plain precision. Columns too near the span of others are left out."""
-    factor, step, kept, residual_squares = _step(gram, RESOLUTION * gram.diagonal(), banned)
+def orthogonalise_once(gram: Floats, excluded: Mask) -> Orthogonal:
+    """Orthogonalise by one Cholesky factorisation, leaving out nearly collinear columns."""
+    factor, step, kept, residual_squares = _factor_and_invert(
+        gram, SMALLEST_PIVOT * gram.diagonal(), excluded
+    )
     return Orthogonal(step, doubled.exactly(step[:, -1].copy()), factor, kept, residual_squares)
 
 
 def orthogonalise(
-    gram: Doubled, banned: Mask, raw_squares: Floats, probes: Floats, precision: int
+    gram: Doubled, excluded: Mask, raw_squares: Floats, contrasts: Floats, precision: int
 ) -> Orthogonal:
-    """Orthogonalise to full accuracy.
+    """Orthogonalise to full accuracy, by repeated Cholesky factorisation.
 
     Parameters
     ----------
-    gram
-        The cross-products.
-    banned
-        Columns that no combination may use.
+    gram, precision
+        G, and the number of slices with which it was summed.
+    excluded
+        Columns to leave out of the fit.
     raw_squares
-        The columns' squared lengths before they were shifted.
-    probes
-        Rows whose products with the combinations may cancel, and are wanted accurately.
-    precision
-        The number of exact slices behind `gram`, which its products should match.
+        The columns' sums of squares before they were shifted.
+    contrasts
+        A matrix L for which LT is wanted accurately, although its terms may cancel.
     """
-    squares, size = gram.high.diagonal(), len(banned)
+    squares, size = gram.high.diagonal(), len(excluded)
     # Slices share one exponent along a row, so bring the columns to a common scale, exactly.
     scale = np.ldexp(1.0, -(np.frexp(squares)[1] >> 1))
-    scaled = doubled.exactly(np.concatenate([gram.high, probes]) * scale)
+    scaled = doubled.exactly(np.concatenate([gram.high, contrasts]) * scale)
     np.multiply(gram.low, scale, out=scaled.low[:size])
     error_squares = RANK_TOLERANCE**2 * squares + ROUNDING**2 * raw_squares
-    _, rough, used, _ = _step(gram.high, np.maximum(RESOLUTION * squares, error_squares), banned)
-    for rounds_left in reversed(range(MOST_ROUNDS)):
-        product = doubled.matmul_rounded(scaled, rough / scale[:, None], precision)
+    _, current, used, _ = _factor_and_invert(
+        gram.high, np.maximum(SMALLEST_PIVOT * squares, error_squares), excluded
+    )
+    for iterations_left in reversed(range(MOST_ITERATIONS)):
+        product = doubled.matmul_rounded(scaled, current / scale[:, None], precision)
         # Above its diagonal `product` is nearly zero, so this upper triangle does not cancel.
-        inner = rough.T @ product[:size]
-        lengths, rough_squared = inner.diagonal(), rough * rough
-        negligible = error_squares @ rough_squared
+        inner = current.T @ product[:size]
+        lengths, squared = inner.diagonal(), current * current
+        negligible = error_squares @ squared
         aliased = lengths <= negligible
         if np.count_nonzero(aliased & used):
-            # Rounding passed these off as directions of their own. Start again without those that
-            # are negligible whatever the others among them are.
-            alone = (
-                error_squares * ~aliased
-            ) @ rough_squared + error_squares * rough_squared.diagonal()
-            false = aliased & used & (lengths <= alone)
-            false[np.argmax(aliased & used)] = True
-            return orthogonalise(gram, banned | false, raw_squares, probes, precision)
-        floor = np.maximum(RESOLUTION * lengths, negligible)
-        factor, step, kept, residual_squares = _step(inner, floor, banned)
-        settled = (factor.diagonal() ** 2 >= SETTLED * lengths) | aliased | banned
-        settled[-1] = residual_squares >= SETTLED * lengths[-1] or (
-            lengths[-1] <= ROUNDING**2 * (squares @ rough_squared[:, -1])
+            # Rounding made aliased columns look independent. Start again without the first, and
+            # without any that is negligible even when the others' errors are not counted.
+            own_error = (error_squares * ~aliased) @ squared
+            own_error += error_squares * squared.diagonal()
+            spurious = aliased & used & (lengths <= own_error)
+            spurious[np.argmax(aliased & used)] = True
+            return orthogonalise(gram, excluded | spurious, raw_squares, contrasts, precision)
+        floor = np.maximum(SMALLEST_PIVOT * lengths, negligible)
+        factor, step, kept, residual_squares = _factor_and_invert(inner, floor, excluded)
+        converged = (factor.diagonal() ** 2 >= CONVERGED * lengths) | aliased | excluded
+        converged[-1] = residual_squares >= CONVERGED * lengths[-1] or (
+            lengths[-1] <= ROUNDING**2 * (squares @ squared[:, -1])
         )
-        if np.count_nonzero(settled) == size or not rounds_left:
+        if np.count_nonzero(converged) == size or not iterations_left:
             break
-        rough, used = rough @ step, used | kept
-    residual = doubled.two_sum(rough[:, -1], rough[:, :-1] @ step[:-1, -1])
+        current, used = current @ step, used | kept
+    residual = doubled.two_sum(current[:, -1], current[:, :-1] @ step[:-1, -1])
     product = product @ step
     return Orthogonal(
-        rough @ step, residual, product[:size].T, kept, residual_squares, product[size:]
+        current @ step, residual, product[:size].T, kept, residual_squares, product[size:]
     )
 
 
-def _step(gram: Floats, floor: Floats, banned: Mask) -> tuple[Floats, Floats, Mask, float]:
-    """Return the Cholesky factor, its inverse, the columns kept and the last one's residual."""
-    floor[banned], floor[-1] = np.inf, 0
+def _factor_and_invert(
+    gram: Floats, floor: Floats, excluded: Mask
+) -> tuple[Floats, Floats, Mask, float]:
+    """Return the Cholesky factor R, R⁻¹, the columns kept and the residual sum of squares."""
+    floor[excluded], floor[-1] = np.inf, 0
     factor = _cholesky(gram, floor)
     residual_squares = float(factor[-1, -1]) ** 2
     factor[-1, -1] = 0
@@ -125,39 +129,36 @@ def _step(gram: Floats, floor: Floats, banned: Mask) -> tuple[Floats, Floats, Ma
     # A 1 on the diagonal leaves the combination of a skipped column unnormalised.
     inverse = factor.copy(order="F")
     inverse.ravel(order="F")[:: len(gram) + 1] += ~kept
-    return factor, invert(inverse), kept, residual_squares
+    return factor, _invert_triangle(inverse), kept, residual_squares
 
 
 def _cholesky(gram: Floats, floor: Floats) -> Floats:
-    """Factor an upper triangle, leaving a row of zeros where a pivot is not above its floor."""
+    """Return R with RᵀR = G, block by block. A pivot not above its floor gives a zero row."""
     size, above_floor = len(gram), gram.diagonal() > floor
     count = np.count_nonzero(above_floor)
     if count == size:
-        whole = upper_factor(gram)
+        whole = _plain_cholesky(gram)
         if whole is not None and np.count_nonzero(whole.diagonal() ** 2 > floor) == size:
             return whole
     factor = np.zeros((size, size), order="F")
     if not count or size == 1:
         return factor
-    # Split off the columns that are hopeless from the start, or else half of them.
+    # Split off the columns at the start that are already below their floors, or else half.
     cut = int(np.argmax(above_floor)) or size // 2
     first = factor[:cut, :cut] = _cholesky(gram[:cut, :cut], floor[:cut])
     kept = np.flatnonzero(first.diagonal())
     rest = gram[cut:, cut:]
     if len(kept):
-        beside = lapack.dtrtrs(first[np.ix_(kept, kept)], gram[kept, cut:], trans=1)[0]
-        factor[kept, cut:] = beside
-        rest = rest - beside.T @ beside
+        off_diagonal = lapack.dtrtrs(first[np.ix_(kept, kept)], gram[kept, cut:], trans=1)[0]
+        factor[kept, cut:] = off_diagonal
+        rest = rest - off_diagonal.T @ off_diagonal  # the Schur complement
     factor[cut:, cut:] = _cholesky(rest, floor[cut:])
     return factor
 
 
-_UNTHREADED = 60
-
-
-def upper_factor(gram: Floats) -> Floats | None:
-    """Factor a symmetric matrix, given its upper triangle; None unless it is positive definite."""
-    if len(gram) <= _UNTHREADED:
+def _plain_cholesky(gram: Floats) -> Floats | None:
+    """Return the Cholesky factor from G's upper triangle; None unless G is positive definite."""
+    if len(gram) <= _LARGEST_FOR_SCIPY:
         factor, failed = lapack.dpotrf(gram)
         return None if failed else np.asarray(factor)
     try:
@@ -166,12 +167,12 @@ def upper_factor(gram: Floats) -> Floats | None:
         return None
 
 
-def invert(upper: Floats) -> Floats:
+def _invert_triangle(upper: Floats) -> Floats:
     """Replace an upper-triangular matrix by its inverse, and return it."""
-    if len(upper) <= _UNTHREADED:
+    if len(upper) <= _LARGEST_FOR_SCIPY:
         upper[:] = lapack.dtrtri(upper)[0]
     else:
         half = len(upper) // 2
-        first, second = invert(upper[:half, :half]), invert(upper[half:, half:])
+        first, second = _invert_triangle(upper[:half, :half]), _invert_triangle(upper[half:, half:])
         upper[:half, half:] = -(first @ upper[:half, half:]) @ second
     return upper

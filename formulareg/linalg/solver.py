@@ -1,4 +1,8 @@
-"""Least squares from cross-products, with a verdict on whether they were precise enough."""
+"""Least squares from the Gram matrix ZᵀWZ, with a check that it was summed precisely enough.
+
+The method is that of the normal equations, by a Cholesky factorisation of the Gram matrix of [X y]
+(Björck 1996, Numerical Methods for Least Squares Problems, section 2.2).
+"""
 
 import math
 from dataclasses import dataclass
@@ -17,31 +21,31 @@ from formulareg.linalg.doubled import Doubled
 from formulareg.linalg.orthogonal import ROUNDING, Orthogonal, orthogonalise, orthogonalise_once
 
 TOLERANCE = 1e-10  # the greatest relative error accepted from plain cross-products
-AIM = 1e-13  # the error to aim for, once the rows must be read again
+TARGET_ERROR = 1e-13  # the relative error to aim for, if the rows must be read again
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A least-squares fit, in working columns.
+    """A least-squares fit, in terms of the shifted working columns Z = [1 X y].
 
     Attributes
     ----------
     shift
-        The shift of each subterm, to which all but `coefficients` and `variances` refer.
+        The shift of each subterm.
     kept
         The columns that have a coefficient.
     coefficients, variances
-        The unshifted columns' coefficients, and their variances when the errors' is 1.
+        b and the diagonal of (XᵀWX)⁻¹. These two alone refer to the unshifted columns.
     residual
-        The combination of working columns that gives the residuals.
+        The vector r for which Zr is the residuals.
     basis
-        The combinations, one to a row, that are orthonormal and span the fit.
+        B = R⁻ᵀ, so that Q = W^½ ZBᵀ is orthonormal, and BᵀB = (XᵀWX)⁻¹ for the shifted X.
     coordinates
-        The working columns in that basis: the R of a QR factorisation, response included.
+        R = QᵀW^½ Z, of the QR factorisation. Its last column holds the response's effects, QᵀW^½ y.
     null
-        The combinations, one to a row, that are zero on the fitted rows.
+        A basis of the null space: rows v for which Zv = 0.
     lengths
-        The length of each working column.
+        The Euclidean length of each column of W^½ Z.
     ssr, centered_tss
         The sums of squares of the residuals, and of the response about its mean.
     rounding_squares
@@ -69,7 +73,7 @@ class Solution:
 
     @property
     def term_squares(self) -> float:
-        """The squared size of the terms that cancel to give the residuals."""
+        """Σ (rⱼ‖zⱼ‖)²: the squared size of the terms that cancel in the residuals Zr."""
         terms = self.residual.high * self.lengths
         return float(terms @ terms)
 
@@ -85,30 +89,20 @@ class Solution:
         return block.times_doubled(self.residual)
 
 
-def solve(layout: Layout, moments: CrossProducts, count: int, precision: int) -> Solution | int:
-    """Solve, or return the greater precision that the cross-products must have.
-
-    Parameters
-    ----------
-    layout, moments
-        The working columns and their cross-products.
-    count
-        The number of rows.
-    precision
-        The precision of `moments`.
-    """
-    centred = moments
-    banned = np.zeros(layout.size, dtype=bool)
-    banned[0] = not layout.intercept
-    unusable = banned
+def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> Solution | int:
+    """Fit `count` rows, or return the greater `precision` with which `sums` must be found."""
+    centred = sums
+    excluded = np.zeros(layout.size, dtype=bool)
+    excluded[0] = not layout.intercept
+    unusable = excluded
     while True:
-        # A shift moves weight onto a partner column, so it must go if that has no coefficient.
+        # Shifting x changes the model unless its lower-order column is fitted, so undo any such.
         if np.count_nonzero(unusable):
-            shift = moments.shift.copy()
+            shift = sums.shift.copy()
             shift[layout.subterm_of[unusable[layout.lower_order_of]]] = 0
-            moments = moments.moved(layout, shift)
-        shifts = moments.shift[layout.subterm_of]
-        found = _orthogonalise(layout, moments, shifts, banned, precision)
+            sums = sums.moved(layout, shift)
+        shifts = sums.shift[layout.subterm_of]
+        found = _orthogonalise(layout, sums, shifts, excluded, precision)
         if found is None:
             return FULL_PRECISION
         if np.count_nonzero(found.kept) == layout.size - 1:
@@ -118,69 +112,71 @@ def solve(layout: Layout, moments: CrossProducts, count: int, precision: int) ->
             break
 
     has_constant = layout.intercept or layout.has_all_dummies
-    if not has_constant and _nearly_spans_constant(found, moments):
-        unbanned, offsets = np.zeros_like(banned), centred.shift[layout.subterm_of]
-        with_constant = _orthogonalise(layout, centred, offsets, unbanned, precision)
+    if not has_constant and _nearly_spans_constant(found, sums):
+        none_excluded, offsets = np.zeros_like(excluded), centred.shift[layout.subterm_of]
+        with_constant = _orthogonalise(layout, centred, offsets, none_excluded, precision)
         if with_constant is None:
             return FULL_PRECISION
         has_constant = with_constant.kept.sum() <= found.kept.sum()
-    solution = _solution(
-        layout, moments, found, precision, _centered_tss(centred), bool(has_constant)
-    )
+    solution = _solution(layout, sums, found, precision, _centered_tss(centred), bool(has_constant))
     if precision >= FULL_PRECISION:
         scaled = (solution.basis * solution.lengths).ravel()
         enough = (
             precision == GREATEST_PRECISION
-            or scaled @ scaled * relative_noise(layout, precision) <= AIM
+            or scaled @ scaled * relative_noise(layout, precision) <= TARGET_ERROR
         )
         return solution if enough else GREATEST_PRECISION
     growth = _error_growth(solution, count)
     if growth * relative_noise(layout, precision) <= TOLERANCE:
         return solution
-    return 1 if precision == 0 and growth * relative_noise(layout, 1) <= AIM else FULL_PRECISION
+    return (
+        1
+        if precision == 0 and growth * relative_noise(layout, 1) <= TARGET_ERROR
+        else FULL_PRECISION
+    )
 
 
 def _orthogonalise(
-    layout: Layout, moments: CrossProducts, shifts: Floats, banned: Mask, precision: int
+    layout: Layout, sums: CrossProducts, shifts: Floats, excluded: Mask, precision: int
 ) -> Orthogonal | None:
     """Orthogonalise; None if only greater precision can tell whether some column is aliased."""
-    squares = moments.gram.high.diagonal()
+    squares = sums.gram.high.diagonal()
     # The squared lengths to which the columns' rounding errors are proportional.
     raw_squares = (
-        squares + shifts**2 * squares[layout.lower_order_of] + moments.error_squares / ROUNDING**2
+        squares + shifts**2 * squares[layout.lower_order_of] + sums.error_squares / ROUNDING**2
     )
     if precision:
-        # An intercept can be far smaller than the shifts that it is the difference of.
-        itself, served = layout.by_lower_order
-        probes = itself - served * shifts
+        # The unshifted intercept, b₀ − Σ shiftⱼ bⱼ, may cancel, so find it in doubled precision.
+        itself, higher_order = layout.by_lower_order
+        contrasts = itself - higher_order * shifts
         found = orthogonalise(
-            moments.gram, banned, raw_squares, probes, max(precision, FULL_PRECISION)
+            sums.gram, excluded, raw_squares, contrasts, max(precision, FULL_PRECISION)
         )
         if precision >= FULL_PRECISION:
             return found
     else:
-        found = orthogonalise_once(moments.gram.high, banned)
-    # A column that is mostly offset may differ from others by its rounding alone.
+        found = orthogonalise_once(sums.gram.high, excluded)
+    # A column whose mean dwarfs its spread may differ from others by its rounding alone.
     near_rounding = found.coordinates.diagonal() ** 2 <= (1e3 * ROUNDING) ** 2 * raw_squares
-    doubtful = (~found.kept | near_rounding) & ~banned & (squares > 0)
+    doubtful = (~found.kept | near_rounding) & ~excluded & (squares > 0)
     return None if doubtful[:-1].any() else found
 
 
-def _nearly_spans_constant(found: Orthogonal, moments: CrossProducts) -> bool:
-    gram = moments.gram.high
+def _nearly_spans_constant(found: Orthogonal, sums: CrossProducts) -> bool:
+    gram = sums.gram.high
     explained = (gram[0] @ found.combinations)[found.kept]
     return bool(explained @ explained > 0.9999 * gram[0, 0])
 
 
-def _centered_tss(moments: CrossProducts) -> float:
-    high, low = moments.gram
+def _centered_tss(sums: CrossProducts) -> float:
+    high, low = sums.gram
     return max(float(high[-1, -1] - high[0, -1] ** 2 / high[0, 0] + low[-1, -1]), 0.0)
 
 
 def lower_order_rows(layout: Layout, shift: Floats, combinations: Floats) -> Floats:
-    """Return the lower_order' rows of combinations, one to a column, once the shifts are undone.
+    """Convert coefficient vectors, one to a column, from shifted to unshifted working columns.
 
-    The other rows are the same for shifted and unshifted columns.
+    Only the rows of lower-order columns change, as b₀ − Σ shiftⱼ bⱼ, and only they are returned.
     """
     shifts, rows = shift[layout.subterm_of], combinations[layout.lower_order]
     for subterm in layout.subterms:
@@ -194,30 +190,24 @@ def lower_order_rows(layout: Layout, shift: Floats, combinations: Floats) -> Flo
 
 def _solution(
     layout: Layout,
-    moments: CrossProducts,
+    sums: CrossProducts,
     found: Orthogonal,
     precision: int,
     centered_tss: float,
     has_constant: bool,
 ) -> Solution:
-    kept, squares = found.kept, moments.gram.high.diagonal()
-    basis, moved = found.combinations.T[kept], found.probed
-    if moved is None:
-        moved = lower_order_rows(layout, moments.shift, found.combinations)
+    kept, squares = found.kept, sums.gram.high.diagonal()
+    basis, unshifted = found.combinations.T[kept], found.contrasts
+    if unshifted is None:
+        unshifted = lower_order_rows(layout, sums.shift, found.combinations)
     coefficients, variances = 0.0 - found.residual.high, np.einsum("ij,ij->j", basis, basis)
-    coefficients[layout.lower_order], variances[layout.lower_order] = (
-        0.0 - moved[:, -1],
-        moved**2 @ kept,
-    )
+    coefficients[layout.lower_order] = 0.0 - unshifted[:, -1]  # unlike negation, never gives -0.0
+    variances[layout.lower_order] = unshifted**2 @ kept
     aliased = ~kept
     aliased[0] = aliased[-1] = False
-    error_squares = (
-        moments.error_squares
-        if isinstance(moments.error_squares, float)
-        else moments.error_squares[-1]
-    )
+    error_squares = np.ravel(sums.error_squares)[-1]  # the response's
     return Solution(
-        shift=moments.shift,
+        shift=sums.shift,
         kept=kept,
         coefficients=coefficients,
         variances=variances,
@@ -229,7 +219,7 @@ def _solution(
         ssr=found.residual_squares,
         centered_tss=centered_tss,
         rounding_squares=float(
-            ROUNDING**2 * (squares[-1] + moments.shift[-1] ** 2 * squares[0]) + error_squares
+            ROUNDING**2 * (squares[-1] + sums.shift[-1] ** 2 * squares[0]) + error_squares
         ),
         has_constant=has_constant,
         precision=precision,
@@ -242,12 +232,12 @@ def _error_growth(solution: Solution, count: int) -> float:
     Among many coefficients a few are near 0 by chance. Up to a sixth of them are judged against
     their standard errors, where those are the larger.
     """
-    basis, kept, reach = solution.basis, solution.kept, solution.term_squares
-    if not len(basis) or not reach:
+    basis, kept, term_squares = solution.basis, solution.kept, solution.term_squares
+    if not len(basis) or not term_squares:
         return 1.0
     if solution.ssr <= 0 or count <= len(basis):
         return math.inf
-    # Power iteration for the largest eigenvalue of the scaled inverse, from its largest row.
+    # Power iteration for the largest eigenvalue of (XᵀWX)⁻¹, with X scaled to unit columns.
     squares = solution.lengths**2
     direction = basis[:, np.argmax(np.einsum("ij,ij->j", basis, basis) * squares)]
     for _ in range(4):
@@ -255,6 +245,6 @@ def _error_growth(solution: Solution, count: int) -> float:
     inflation = float(np.linalg.norm(direction))
     sigma = math.sqrt(solution.ssr / (count - len(basis)))
     sizes = np.sort(np.abs(solution.coefficients[kept]) / np.sqrt(solution.variances[kept]))
-    weakest = float(max(sizes[0], min(sizes[len(sizes) // 6], sigma)))
-    in_coefficients = math.sqrt(reach * inflation) / weakest if weakest else math.inf
-    return max(inflation, reach / solution.ssr, in_coefficients)
+    smallest = float(max(sizes[0], min(sizes[len(sizes) // 6], sigma)))
+    in_coefficients = math.sqrt(term_squares * inflation) / smallest if smallest else math.inf
+    return max(inflation, term_squares / solution.ssr, in_coefficients)

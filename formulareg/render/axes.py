@@ -23,8 +23,8 @@ BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, YELLOW, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#7F7F7F"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, YELLOW)
 
-_LONGEST_LABEL, _LONGEST_KEY, _LONGEST_REMARK = 60, 40, 90
-_MOST_KEYS_INSIDE, _MOST_KEYS = 7, 24
+_LONGEST_LABEL, _LONGEST_ENTRY, _LONGEST_REMARK = 60, 40, 90
+_MOST_ENTRIES_INSIDE, _MOST_ENTRIES = 7, 24
 
 
 class _TextOptions(TypedDict):
@@ -94,7 +94,7 @@ def halo(ax: Axes, width: float) -> list[AbstractPathEffect]:
 
 
 def level(alpha: float) -> str:
-    """Write the level of a 1 − `alpha` interval."""
+    """Write the confidence level 1 − `alpha` as a percentage."""
     return f"{100 * (1 - alpha):.10g}%"
 
 
@@ -147,17 +147,17 @@ def add_legend(
 
     A long legend always stands beside the axes, and a very long one is thinned evenly.
     """
-    step = -(-len(handles) // _MOST_KEYS)
+    step = -(-len(handles) // _MOST_ENTRIES)
     handles, labels = handles[::step], list(labels)[::step]
     legend = ax.legend(handles, [" "] * len(handles), frameon=True, fontsize="small")
-    # An outline keeps a stray point from passing for a key; a fill would hide it.
+    # An outline keeps a stray point from passing for a legend entry; a fill would hide it.
     legend.get_frame().set(facecolor="none", edgecolor=GREY, linewidth=0.3)
-    if beside or len(handles) > _MOST_KEYS_INSIDE:
+    if beside or len(handles) > _MOST_ENTRIES_INSIDE:
         legend.set_loc("upper left")
         legend.set_bbox_to_anchor((1, 1))
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=short_label(label, _LONGEST_KEY), **AS_TYPED)
+        text.set(text=short_label(label, _LONGEST_ENTRY), **AS_TYPED)
     if title is not None:
         legend.set_alignment("left")
-        legend.set_title(short_label(title, _LONGEST_KEY))
+        legend.set_title(short_label(title, _LONGEST_ENTRY))
         legend.get_title().set(size="small", **AS_TYPED)

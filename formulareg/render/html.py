@@ -8,7 +8,7 @@ import html
 from collections.abc import Sequence
 
 from formulareg.render.formatting import Number
-from formulareg.render.grid import Grid, Row, lay_out
+from formulareg.render.table import FormattedTable, Row, lay_out
 
 _TABLE = "border-collapse:collapse;border:none;margin:0;width:auto;color:inherit;font-size:inherit"
 _RULE = "border-bottom:1px solid"
@@ -16,7 +16,7 @@ _RULE = "border-bottom:1px solid"
 _NARROW = {".": 0.5, "-": 0.6, ")": 0.6, "*": 0.75}
 
 
-def document(title: str, blocks: list[str]) -> str:
+def format_document(title: str, blocks: list[str]) -> str:
     """Put the blocks under a title, in an element that MathJax 2 and 3 leave alone."""
     heading = [_line(title, "font-weight:bold;font-size:1.1em")] if title else []
     spaced = [f'<div style="margin:0.7em 0;overflow-x:auto">\n{block}\n</div>' for block in blocks]
@@ -27,8 +27,8 @@ def document(title: str, blocks: list[str]) -> str:
     return "\n".join([opening, *heading, *spaced, "</div>"])
 
 
-def facts(pairs: list[tuple[str, str]]) -> str:
-    """Set names and values in two columns."""
+def format_facts(pairs: list[tuple[str, str]]) -> str:
+    """Lay out names and values in two columns."""
     cell = "border:none;text-align:left;vertical-align:top;padding:0.05em 1.2em 0.05em 0"
     rows = [
         f'<tr style="background:none"><th scope="row" style="{cell};font-weight:normal;'
@@ -38,27 +38,27 @@ def facts(pairs: list[tuple[str, str]]) -> str:
     return "\n".join([f'<table style="{_TABLE}">', *rows, "</table>"])
 
 
-def notes(sentences: list[str]) -> str:
-    """Set each note as a paragraph."""
+def format_notes(sentences: list[str]) -> str:
+    """Lay out each note as a paragraph."""
     return "\n".join(_line(f"Note: {note}", "max-width:48em;margin:0.2em 0") for note in sentences)
 
 
-def table(grid: Grid) -> str:
-    """Set a table with a rule above, and below each of its sections."""
-    body, footer = grid.body(_escape, _align)
-    sections = {"thead": grid.header(_escape), "tbody": body, "tfoot": footer}
+def format_table(table: FormattedTable) -> str:
+    """Lay out a table with a rule above, and below each of its sections."""
+    body, footer = table.body(_escape, _align)
+    sections = {"thead": table.header(_escape), "tbody": body, "tfoot": footer}
     return "\n".join(
         [
-            *([_line(grid.title, "font-weight:bold;margin-bottom:0.3em")] if grid.title else []),
+            *([_line(table.title, "font-weight:bold;margin-bottom:0.3em")] if table.title else []),
             f'<table style="{_TABLE};border-top:1px solid;white-space:nowrap">',
-            *(_section(tag, rows, grid) for tag, rows in sections.items() if rows),
+            *(_section(tag, rows, table) for tag, rows in sections.items() if rows),
             "</table>",
-            *([_line(grid.remark, "opacity:0.75;margin-top:0.3em")] if grid.remark else []),
+            *([_line(table.remark, "opacity:0.75;margin-top:0.3em")] if table.remark else []),
         ]
     )
 
 
-def _section(section: str, rows: list[Row], grid: Grid) -> str:
+def _section(section: str, rows: list[Row], table: FormattedTable) -> str:
     from tabulate import TableFormat
 
     def row(cells: Sequence[object], _widths: Sequence[int], alignments: Sequence[str]) -> str:
@@ -67,7 +67,7 @@ def _section(section: str, rows: list[Row], grid: Grid) -> str:
             style = f"border:none;padding:0.25em 0.7em;text-align:{alignment}"
             if section == "thead":
                 tag, attributes = "th", f'scope="col" style="{style}"'
-            elif position < len(grid.row_names):
+            elif position < len(table.row_names):
                 tag, attributes = "th", f'scope="row" style="{style};font-weight:normal"'
             else:
                 tag, attributes = "td", f'style="{style}"'
@@ -75,7 +75,7 @@ def _section(section: str, rows: list[Row], grid: Grid) -> str:
         return f"<tr>{''.join(elements)}</tr>"
 
     style = TableFormat(None, None, None, None, row, row, 0, None)
-    lines = lay_out(rows, grid.alignments, style)
+    lines = lay_out(rows, table.alignments, style)
     return "\n".join([f'<{section} style="{_RULE}">', *lines, f"</{section}>"])
 
 

@@ -3,7 +3,7 @@
 import html
 import re
 
-from formulareg.render.grid import PAD, Grid, lay_out, pad_fractions
+from formulareg.render.table import PAD, FormattedTable, lay_out, pad_fractions
 
 # Only what could be read as markup is escaped, so that `C(a)[T.b]` and `log_wage` stay legible.
 _MARKUP = re.compile(
@@ -19,32 +19,34 @@ _BLOCK_OPENING = re.compile(r"^(\d*)([-+\[]|(?<=\d)[.)](?= ))")
 _FIGURE_SPACE = "\u2007"
 
 
-def document(title: str, blocks: list[str]) -> str:
+def format_document(title: str, blocks: list[str]) -> str:
     """Put the blocks under a title."""
     return "\n\n".join(filter(None, [_bold(title), *blocks]))
 
 
-def facts(pairs: list[tuple[str, str]]) -> str:
-    """Set names and values as a list."""
+def format_facts(pairs: list[tuple[str, str]]) -> str:
+    """Lay out names and values as a list."""
     return "\n".join(f"- {_paragraph(f'{name}: {value}')}" for name, value in pairs)
 
 
-def notes(sentences: list[str]) -> str:
-    """Set each note as a paragraph."""
+def format_notes(sentences: list[str]) -> str:
+    """Lay out each note as a paragraph."""
     return "\n\n".join(f"Note: {_escape(note)}" for note in sentences)
 
 
-def table(grid: Grid) -> str:
-    """Set a pipe table, which has room for one header row and no footer rule."""
+def format_table(table: FormattedTable) -> str:
+    """Lay out a pipe table, which has room for one header row and no footer rule."""
     header = [
-        " / ".join(filter(None, levels)) for levels in zip(*grid.header(_escape), strict=True)
+        " / ".join(filter(None, levels)) for levels in zip(*table.header(_escape), strict=True)
     ]
-    if len(grid.column_names) > 1:
-        header[len(grid.row_names) :] = [_escape(" / ".join(label)) for label in grid.column_labels]
-    body, footer = grid.body(_escape, pad_fractions)
-    lines = lay_out(body + footer, grid.alignments, "pipe", header)
+    if len(table.column_names) > 1:
+        header[len(table.row_names) :] = [
+            _escape(" / ".join(label)) for label in table.column_labels
+        ]
+    body, footer = table.body(_escape, pad_fractions)
+    lines = lay_out(body + footer, table.alignments, "pipe", header)
     # A figure space is as wide as a digit, and unlike a plain one it can outlast rendering.
-    return document(grid.title, ["\n".join(lines).replace(PAD, _FIGURE_SPACE)])
+    return format_document(table.title, ["\n".join(lines).replace(PAD, _FIGURE_SPACE)])
 
 
 def _bold(text: str) -> str:

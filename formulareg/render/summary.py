@@ -6,8 +6,7 @@ from typing import Protocol
 
 from formulareg.render import html, latex, markdown, text
 from formulareg.render.formatting import format_cell, format_label, shorten
-from formulareg.render.grid import Grid
-from formulareg.render.table import Table
+from formulareg.render.table import FormattedTable, Table
 
 # On screen, a formula of hundreds of terms must not push the tables out of sight.
 _LONGEST_FACT = 400
@@ -16,10 +15,10 @@ _LONGEST_FACT = 400
 class _Format(Protocol):
     """What each of the modules text, html, latex and markdown provides."""
 
-    def document(self, title: str, blocks: list[str]) -> str: ...
-    def facts(self, pairs: list[tuple[str, str]]) -> str: ...
-    def table(self, grid: Grid) -> str: ...
-    def notes(self, sentences: list[str]) -> str: ...
+    def format_document(self, title: str, blocks: list[str]) -> str: ...
+    def format_facts(self, pairs: list[tuple[str, str]]) -> str: ...
+    def format_table(self, table: FormattedTable) -> str: ...
+    def format_notes(self, sentences: list[str]) -> str: ...
 
 
 class Summary:
@@ -128,14 +127,14 @@ class Summary:
         return self._render(html, whole=False)
 
     def _render(self, output: _Format, *, whole: bool) -> str:
-        blocks = [output.table(table.grid(whole=whole)) for table in self.tables]
+        blocks = [output.format_table(table.formatted(whole=whole)) for table in self.tables]
         if self.facts:
-            blocks.insert(0, output.facts(_written(self.facts, whole=whole)))
+            blocks.insert(0, output.format_facts(_formatted(self.facts, whole=whole)))
         if self.closing_facts:
-            blocks.append(output.facts(_written(self.closing_facts, whole=whole)))
+            blocks.append(output.format_facts(_formatted(self.closing_facts, whole=whole)))
         if self.notes:
-            blocks.append(output.notes([format_label(note) for note in self.notes]))
-        return output.document(format_label(self.title), blocks)
+            blocks.append(output.format_notes([format_label(note) for note in self.notes]))
+        return output.format_document(format_label(self.title), blocks)
 
 
 class Displayable(ABC):
@@ -155,6 +154,6 @@ class Displayable(ABC):
         return self.summary()._repr_html_()
 
 
-def _written(facts: Mapping[str, object], *, whole: bool) -> list[tuple[str, str]]:
+def _formatted(facts: Mapping[str, object], *, whole: bool) -> list[tuple[str, str]]:
     pairs = [(format_label(name), format_cell(value)) for name, value in facts.items()]
     return pairs if whole else [(name, shorten(value, _LONGEST_FACT)) for name, value in pairs]

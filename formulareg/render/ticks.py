@@ -32,15 +32,15 @@ def set_categories(
 ) -> None:
     """Label positions on an axis whose limits are already set.
 
-    Labels along x stand upright if they do not fit side by side. Smaller type comes next. Any that
-    would still overlap are left out: the less important, or else the later.
+    Labels along x are rotated if they do not fit side by side, and then made smaller. Of any that
+    would still overlap, the less important, or else the later, are left out.
     """
     axis = ax.xaxis if which == "x" else ax.yaxis
     places = np.asarray(positions, dtype=float)
     texts = [short_label(label, _LONGEST_TICK) for label in labels]
     line = line_height(ax, which)
     widths = np.array([len(text) + 1 for text in texts]) * line * _CHARACTER / _LINE
-    is_upright = which == "x" and (np.abs(np.diff(places)) < (widths[1:] + widths[:-1]) / 2).any()
+    is_rotated = which == "x" and (np.abs(np.diff(places)) < (widths[1:] + widths[:-1]) / 2).any()
     order = np.arange(len(texts)) if importance is None else np.argsort(importance)[::-1]
     room = 0.999 * np.abs(np.diff(places)).min(initial=np.inf) / line
     if _SMALLEST_TYPE <= room < 1:
@@ -48,7 +48,7 @@ def set_categories(
         line *= room
     kept = _spaced(places, order, line)
     axis.set_ticks(
-        places[kept], [texts[at] for at in kept], rotation=90 if is_upright else 0, **AS_TYPED
+        places[kept], [texts[at] for at in kept], rotation=90 if is_rotated else 0, **AS_TYPED
     )
 
 
