@@ -266,6 +266,7 @@ def levels_of(column: "pd.Series[Any]") -> tuple[Codes, pd.Index]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         # Unused categories keep their place, unless they are the remains of a far larger frame.
         if len(levels) > 1000:
-            codes, levels = column.factorize()
+            codes, seen = column.factorize()
+            levels = pd.Index(seen)
         levels = pd.CategoricalIndex(levels, dtype=column.dtype)
     return codes, levels.set_names([column.name])

@@ -151,7 +151,7 @@ def _table_size(wide: WideSubterm, other: WideSubterm) -> int:
 
 
 def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
-    """Build the Gram matrix from the output of `_products`, turning sums by cell into sums by column."""
+    """Build the Gram matrix from `_products`, turning sums by cell into sums by column."""
     shape = layout.size, layout.size
     if not layout.wide and not layout.narrow:  # the block's rows are in working order already
         return Doubled(sums.high.reshape(shape), sums.low.reshape(shape))

@@ -22,7 +22,7 @@ def chance_negative(weights: Floats) -> float:
         return float(weights.min() < 0)
     if weights.sum() < 0:
         return 1 - chance_negative(-weights)
-    return _upper_tail(0.0, weights / weights.min(), np.ones(len(weights)))
+    return float(_upper_tail(0.0, weights / weights.min(), np.ones(len(weights))))
 
 
 def weighted_tail(statistic: float, df: int, weights: Floats) -> float:

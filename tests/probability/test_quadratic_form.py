@@ -1,6 +1,5 @@
 """Tails of weighted sums of χ² variables."""
 
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

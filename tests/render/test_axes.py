@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from formulareg.plots.counts import plot_mosaic, plot_observed_expected
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 
 from formulareg import FormularegError
+from formulareg.counts.contingency.mosaic import plot_mosaic
+from formulareg.counts.goodness_of_fit.result import plot_observed_expected
 from formulareg.plots.scatter import scatter
 from formulareg.render.axes import PALETTE, add_legend, axes, new_figure, set_labels
 from formulareg.render.ticks import set_categories

@@ -72,8 +72,8 @@ def data_lines(
         for i in greatest:
             if keep[i] and is_total_label(labels[i]):
                 warn_and_note(
-                    f"The {noun} {last_part(labels[i])!r} looks like totals, but was tested as data. "
-                    "If it holds totals, drop it, or replace it with what remains of them.",
+                    f"The {noun} {last_part(labels[i])!r} looks like totals, but was tested as "
+                    "data. If it holds totals, drop it, or replace it with what remains of them.",
                     notes,
                 )
     return masks

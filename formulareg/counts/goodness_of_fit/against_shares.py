@@ -26,8 +26,9 @@ def against_shares(
     observed, ratios = observed.take(order), ratios[order]
     if (impossible := (ratios == 0) & (observed.counts > 0)).any():
         raise DataError(
-            f"There are counts at {listing(observed.labels[impossible])}, where the expected share is "
-            "zero, so the hypothesis is false as it stands. Correct the shares or the data."
+            f"There are counts at {listing(observed.labels[impossible])}, where the expected "
+            "share is zero, so the hypothesis is false as it stands. Correct the shares or the "
+            "data."
         )
     if not ratios.all():
         notes.append(
@@ -160,8 +161,9 @@ def _by_position(observed: Frequencies, ratios: Floats, notes: list[str]) -> Fre
             observed, ratios
         ):
             warn_and_note(
-                f"The expected shares were matched in the order {listing(observed.labels)}, but suit "
-                "the order of value_counts() better. Pass a Series or a dict to match by label.",
+                f"The expected shares were matched in the order {listing(observed.labels)}, but "
+                "suit the order of value_counts() better. Pass a Series or a dict to match by "
+                "label.",
                 notes,
             )
     if len(ratios) > len(observed.labels):

@@ -56,6 +56,7 @@ class Unbounded:
     units: Floats
 
     def at(self, points: Floats) -> Distribution:
+        """Return the distribution at several points, one to a row."""
         columns = zip(self.dist.free, self.inverses, points.T, strict=True)
         return self.dist.at(**{name: inverse(x)[:, None] for name, inverse, x in columns})
 

@@ -1,6 +1,5 @@
 """Fisher's test."""
 
-
 import formulareg as fr
 
 
