@@ -113,15 +113,10 @@ def check_alpha(alpha: float) -> None:
         )
 
 
-def plain_text(text: str) -> str:
-    """Write a label without regard to case or spacing."""
-    return " ".join(text.casefold().split())
-
-
-def lookalikes(levels: Iterable[object]) -> list[list[str]]:
-    """Return each set of text levels that differ only by case or spaces."""
-    spellings: dict[str, list[str]] = {}
-    for level in levels:
-        if isinstance(level, str):
-            spellings.setdefault(plain_text(level), []).append(level)
-    return [alike for alike in spellings.values() if len(alike) > 1]
+def unseen_levels(name: str, unseen: Collection[object], fitted: Collection[object]) -> DataError:
+    """Return the error for new rows whose levels the fitted rows did not have."""
+    near = did_you_mean(next(iter(unseen)), islice(fitted, 10_000))
+    return DataError(
+        f"{name} has no level {listing(unseen)} in the fitted data, only {listing(fitted)}.{near} "
+        "Correct those rows, or leave them out."
+    )

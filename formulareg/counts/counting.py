@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from formulareg.counts.result import warn_and_note
 from formulareg.data.dataset import levels_of, paired_columns
 from formulareg.data.partitions import is_dask, reduce_partitions
-from formulareg.errors import DataError, listing, lookalikes, plural
+from formulareg.data.text_checks import lookalikes
+from formulareg.errors import DataError, listing, plural
 from formulareg.linalg.arrays import Floats, Ints, Mask
 
 MAX_TOTAL = 2**53  # past this, floats skip whole numbers

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulareg.errors import plain_text
+from formulareg.data.text_checks import plain_text
 from formulareg.linalg.arrays import Ints
 
 _PLAIN_NAMES = ("all", "total", "totals", "sum", "grand total", "overall")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from formulareg.data.partitions import is_dask, is_lazy
-from formulareg.data.variable import Values, Variable, from_arrow, values_of
+from formulareg.data.variable import Values, Variable, from_arrow, is_arrow, values_of
 from formulareg.errors import DataError, did_you_mean, listing, plural
 from formulareg.linalg.arrays import Codes, Ints
 
@@ -25,7 +25,7 @@ MOST_LISTED = 20  # a longer list is taken for values, not for columns
 class Dataset:
     """A pandas or Polars frame, an Arrow table or a dict. Columns are named by their text.
 
-    With `frozen`, the data will not change while the table is in use, so no column is copied.
+    With `frozen`, the data will not change while they are in use, so no column is copied.
     """
 
     index: pd.Index
@@ -42,15 +42,13 @@ class Dataset:
         elif isinstance(data, Mapping):
             data = {k: pd.Series(v) if isinstance(v, dict) else v for k, v in data.items()}
             labels, self.index = list(data), _index_of(data)
-        elif hasattr(data, "to_pandas") and hasattr(data, "columns"):
+        elif is_arrow(data) and hasattr(data, "columns"):
             labels = getattr(data, "column_names", None) or data.columns
             self.index = pd.RangeIndex(len(data))
+        elif is_dask(data):
+            raise DataError("This needs the rows in memory, not on Dask. Call .compute() first.")
         else:
             remedy = "Call .collect() first" if hasattr(data, "collect") else "Pass a DataFrame"
-            if is_dask(data):
-                raise DataError(
-                    "This needs the rows in memory, not on Dask. Call .compute() first."
-                )
             raise DataError(
                 f"The data cannot be a {type(data).__name__}. {remedy}: a pandas or Polars frame, "
                 "an Arrow table and a dict of columns all work."
@@ -64,10 +62,10 @@ class Dataset:
 
     @classmethod
     def of(cls, variables: Mapping[str, Variable], index: pd.Index) -> "Dataset":
-        """Make a table of columns that have been read already."""
-        table = cls(dict.fromkeys(variables))
-        table.index, table._read = index, dict(variables)
-        return table
+        """Make a dataset of columns that have been read already."""
+        dataset = cls(dict.fromkeys(variables))
+        dataset.index, dataset._read = index, dict(variables)
+        return dataset
 
     def __contains__(self, name: str) -> bool:
         return name in self._positions
@@ -93,7 +91,7 @@ class Dataset:
             if not pd.api.types.is_list_like(column):
                 column = [column] * len(self.index)
             return self.aligned(column, f"The column {name!r}")
-        return from_arrow(column.to_pandas())
+        return values_of(column)
 
     def absent(self, name: str) -> str:
         """Say that a column is absent, and what may have been meant."""
@@ -215,8 +213,8 @@ def as_series(column: object) -> "pd.Series[Any]":
         return column
     if isinstance(column, np.ndarray) and column.shape[1:] == (1,):
         column = column[:, 0]
-    if hasattr(column, "to_pandas"):  # Polars and Arrow
-        return as_series(column.to_pandas()).reset_index(drop=True)
+    if is_arrow(column):
+        return as_series(from_arrow(column)).reset_index(drop=True)
     if isinstance(column, str):
         raise DataError(
             f"Expected a column of observations, but got the text {column!r}. Pass the column "

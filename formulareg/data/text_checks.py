@@ -1,14 +1,14 @@
 """Notice text that was not meant as categories. Only distinct values are looked at."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from numbers import Number
 
 from formulareg.data.variable import Variable
-from formulareg.errors import DataError, listing, lookalikes, warn
+from formulareg.errors import DataError, listing, warn
 
-_SAMPLE = 300
+_MOST_EXAMINED = 300
 _MONEY = r"(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF)"
 _DIGITS = r"(?:\d[\d.,'’_\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"['(]?[-+−–]?\s*{_MONEY}?\s*[-+−–]?{_DIGITS}\s*(?:%|{_MONEY})?[-)]?")
@@ -31,38 +31,38 @@ _DATE = re.compile(
 )
 _TIME = re.compile(r"(?:-?\d+ days?,? \+?)?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
 _MARKS_MISSING = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "missing"}
-_MANY = 20  # fewer values with a unit, such as three doses, are likely to be meant as levels
+_FEW_LEVELS = 20  # fewer values with a unit, such as three doses, are likely to be meant as levels
 
 
 def refuse_disguised(variable: Variable, values: Sequence[object]) -> None:
     """Refuse text of which most distinct `values` are numbers or dates."""
-    sample = values[:: len(values) // _SAMPLE + 1]
-    texts = [str(value).strip() for value in sample]
+    examined = values[:: len(values) // _MOST_EXAMINED + 1]
+    texts = [str(value).strip() for value in examined]
     name = variable.name
     as_levels = f"If they are categories, write C({name})."
 
     dates = [
-        v for v, t in zip(sample, texts, strict=True) if isinstance(v, date) or _DATE.fullmatch(t)
+        v for v, t in zip(examined, texts, strict=True) if isinstance(v, date) or _DATE.fullmatch(t)
     ]
-    if 2 * len(dates) > len(sample):
+    if 2 * len(dates) > len(examined):
         raise DataError(
             f"{name} holds dates as text ({listing(dates, most=3)}). Convert them with "
             f"pd.to_datetime, giving format= or dayfirst= if the order is in doubt. {as_levels}"
         )
-    with_units = len(values) > _MANY
+    with_units = len(values) > _FEW_LEVELS
     times = [text for text in texts if _TIME.fullmatch(text)]
-    if 2 * len(times) > len(sample) and (with_units or "day" in times[0]):
+    if 2 * len(times) > len(examined) and (with_units or "day" in times[0]):
         raise DataError(
             f"{name} holds times as text ({listing(times, most=3)}). Convert them with "
             f"pd.to_timedelta, which needs the form hh:mm:ss. {as_levels}"
         )
     numbers: list[object] = []
     others: list[object] = []
-    for value, text in zip(sample, texts, strict=True):
+    for value, text in zip(examined, texts, strict=True):
         numeric = isinstance(value, Number) or _NUMBER.fullmatch(text)
         (numbers if numeric or (with_units and _MEASURE.fullmatch(text)) else others).append(value)
     if len(numbers) > sum(str(value).strip().casefold() not in _MARKS_MISSING for value in others):
-        if len(sample) < len(values):  # the stray values are what the user needs to see
+        if len(examined) < len(values):  # the stray values are what the user needs to see
             others = [v for v in values[:100_000] if not _NUMBER.fullmatch(str(v).strip())]
         strays = f", beside {listing(others, most=3)}" if others else ""
         raise DataError(
@@ -74,11 +74,25 @@ def refuse_disguised(variable: Variable, values: Sequence[object]) -> None:
 
 def warn_of_identifiers(name: str, levels: int, rows: int) -> None:
     """Warn of text that hardly repeats: numbers or dates in some form not known above, or IDs."""
-    if levels > max(_MANY, 0.6 * rows):
+    if levels > max(_FEW_LEVELS, 0.6 * rows):
         warn(
             f"{name} is text with {levels:,} different values in {rows:,} rows, and each gets a "
             f"coefficient. If it holds numbers or dates, convert it; if levels, write C({name})."
         )
+
+
+def plain_text(text: str) -> str:
+    """Write a label without regard to case or spacing."""
+    return " ".join(text.casefold().split())
+
+
+def lookalikes(levels: Iterable[object]) -> list[list[str]]:
+    """Return each set of text levels that differ only by case or spaces."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        if isinstance(level, str):
+            spellings.setdefault(plain_text(level), []).append(level)
+    return [alike for alike in spellings.values() if len(alike) > 1]
 
 
 def warn_of_lookalikes(name: str, levels: Sequence[object]) -> None:

@@ -1,4 +1,4 @@
-"""One column of values, in whatever dtype it came, as one of five kinds."""
+"""One column, read from any dtype as numbers, booleans, labels, dates or durations."""
 
 import math
 import threading
@@ -13,16 +13,15 @@ from pandas.api.extensions import ExtensionArray
 from pandas.api.types import infer_dtype
 
 from formulareg.errors import DataError
-from formulareg.linalg.arrays import Codes, Floats, Ints, Mask, compacted, narrowest
+from formulareg.linalg.arrays import Codes, Floats, Ints, compacted, narrowest
 
 Kind = Literal["number", "boolean", "label", "date", "duration"]
 Values = NDArray[Any] | ExtensionArray
 
 NOWHERE: Ints = np.empty(0, dtype=np.intp)  # the positions of no rows
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-_HEAD_ROWS = 8192
 _DAY = pd.Timedelta(days=1)
-_TICKS = {unit: 86_400 * 1000**k for k, unit in enumerate(["s", "ms", "us", "ns"])}  # in a day
+_PER_DAY = {unit: 86_400 * 1000**k for k, unit in enumerate(["s", "ms", "us", "ns"])}
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys("fiu", "number"),
     "b": "boolean",
@@ -40,6 +39,8 @@ def values_of(data: Any) -> Values:
     if isinstance(data, pd.DataFrame):
         one = data.shape[1] == 1
         return values_of(data.iloc[:, 0]) if one else data.to_numpy(dtype=float, na_value=np.nan)
+    if is_arrow(data):
+        return values_of(from_arrow(data))
     if isinstance(data, np.ma.MaskedArray):
         return values_of(pd.DataFrame(data) if data.ndim > 1 else pd.Series(data))
     if isinstance(data, list | tuple) and not _is_matrix(data):
@@ -129,13 +130,13 @@ class Variable:
         self.check_zone(origin.tz)
         # Whole days are taken apart, since a difference in nanoseconds overflows at 292 years.
         (days, rest), (first_day, first_rest) = (
-            np.divmod(ticks, _TICKS[unit])
+            np.divmod(ticks, _PER_DAY[unit])
             for ticks, unit in (
                 (self.times.asi8, self.times.unit),
                 (origin.asm8.view("i8"), origin.unit),
             )
         )
-        fraction = rest / _TICKS[self.times.unit] - first_rest / _TICKS[origin.unit]
+        fraction = rest / _PER_DAY[self.times.unit] - first_rest / _PER_DAY[origin.unit]
         return np.where(self.times.isna(), np.nan, (days - first_day) + fraction)
 
     @cached_property
@@ -202,16 +203,10 @@ class Variable:
 
 
 def _is_surely_finite(numbers: NDArray[Any]) -> bool:
-    """Check by a sum of squares, which is thrice as fast as testing each number."""
-    head = numbers[:_HEAD_ROWS]  # a column that has gaps usually shows one early
-    # BLAS takes every core, which only gets in the way of Dask's threads.
-    is_alone = len(head) == len(numbers) or threading.current_thread() is threading.main_thread()
-    return (
-        is_alone
-        and numbers.flags.c_contiguous
-        and math.isfinite(np.vdot(head, head))
-        and (len(head) == len(numbers) or math.isfinite(np.vdot(numbers, numbers)))
-    )
+    """Check by a sum of squares, which is quicker than testing each number."""
+    # BLAS takes every core, which would only get in the way of Dask's threads.
+    is_alone = threading.current_thread() is threading.main_thread()
+    return is_alone and numbers.flags.c_contiguous and math.isfinite(np.vdot(numbers, numbers))
 
 
 def _factorize(data: Any) -> tuple[Ints, Any]:
@@ -251,7 +246,7 @@ def _with_inferred_dtype(data: Any) -> tuple[Any, bool]:
         import pyarrow as pa
 
         if pa.types.is_dictionary(data.dtype.pyarrow_dtype):
-            return from_arrow(pa.array(data).to_pandas()), False
+            return values_of(pa.array(data)), False
         if data.dtype.pyarrow_dtype not in (pa.string(), pa.large_string()):
             data = np.fromiter(pa.array(data).to_pylist(), dtype=object, count=len(data))
     if not isinstance(data, np.ndarray):
@@ -259,22 +254,22 @@ def _with_inferred_dtype(data: Any) -> tuple[Any, bool]:
     data = data.astype(object, copy=False)
     if data.ndim > 1 or (len(data) and isinstance(data[0], str)):
         return data, False
-    absent: Mask = pd.isna(data)
+    absent: Any = pd.isna(data)
     present = data[~absent]
     contents = infer_dtype(present)
     if contents in ("date", "datetime", "datetime64"):
         if getattr(present[0], "tzinfo", None) is not None:  # offsets may differ by row
             zones = {value.tzinfo for value in present}
             return values_of(pd.to_datetime(pd.Series(data), utc=len(zones) > 1)), False
-        return _filled(data, absent, None).astype("datetime64[us]"), False
+        return np.where(absent, np.array(None), data).astype("datetime64[us]"), False
     if contents in ("timedelta", "timedelta64"):
         return values_of(pd.to_timedelta(pd.Series(data))), False
     if contents == "boolean":
-        return pd.array(_filled(data, absent, None), dtype="boolean"), False
+        return pd.arrays.BooleanArray(np.where(absent, False, data).astype(bool), absent), False
     if contents in _NUMBERS or (
         contents.startswith("mixed") and all(hasattr(v, "as_integer_ratio") for v in present)
     ):
-        filled = _filled(data, absent, np.nan)
+        filled = np.where(absent, np.nan, data)
         numbers = filled.astype(float)
         if contents != "floating" and (np.abs(numbers) > 2**53).any():
             return filled, True
@@ -282,16 +277,17 @@ def _with_inferred_dtype(data: Any) -> tuple[Any, bool]:
     return data, False
 
 
-def _filled(data: NDArray[Any], absent: Mask, marker: Any) -> Any:
-    return np.where(absent, marker, data)
+def is_arrow(data: object) -> bool:
+    """Tell whether something is a column or a table of Arrow's or of Polars'."""
+    return hasattr(data, "to_pandas")
 
 
-def from_arrow(column: "pd.Series[Any]") -> Values:
-    """Return the values of a converted Arrow or Polars column.
+def from_arrow(data: Any) -> Any:
+    """Convert a column or a table of Arrow's or of Polars' to pandas.
 
     Their unordered categories come in order of appearance, which must not choose the baseline.
     """
-    values = values_of(column)
-    if isinstance(values, pd.Categorical) and not values.ordered:
-        return values.reorder_categories(values.categories.sort_values())
-    return values
+    data = data.to_pandas()
+    if data.ndim == 1 and isinstance(data.dtype, pd.CategoricalDtype) and not data.cat.ordered:
+        return data.cat.reorder_categories(data.cat.categories.sort_values())
+    return data

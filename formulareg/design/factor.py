@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from formulareg.data.text_checks import refuse_disguised, warn_of_identifiers, warn_of_lookalikes
 from formulareg.data.variable import Kind, Variable
-from formulareg.errors import DataError, did_you_mean, listing
+from formulareg.errors import DataError, listing, unseen_levels
 from formulareg.formula.evaluation import Result
 from formulareg.formula.learning import Learned
 from formulareg.formula.limits import MOST_COLUMNS
@@ -157,9 +157,5 @@ def _codes(factor: Factor, variable: Variable, keep: Mask | None) -> Encoded:
             value for value in _present_levels(variable, keep).tolist() if value not in position
         ]
         if unseen:
-            near = did_you_mean(unseen[0], factor.levels)
-            raise DataError(
-                f"{factor.name} has no level {listing(unseen)} in the fitted data, only "
-                f"{listing(factor.levels)}.{near} Correct those rows, or leave them out."
-            )
+            raise unseen_levels(factor.name, unseen, factor.levels)
     return np.array([*found, -1], dtype=narrowest(len(position))).take(codes)

@@ -13,7 +13,7 @@ import pandas as pd
 from formulareg.data.variable import ranks
 from formulareg.design.columns import Columns
 from formulareg.design.sample import Design, Sample
-from formulareg.errors import DataError, listing
+from formulareg.errors import DataError, unseen_levels
 from formulareg.fitting.passes import rough_means, solve_rows
 from formulareg.fitting.source import InMemory
 from formulareg.fitting.working import plain_columns, with_plain_columns
@@ -178,10 +178,7 @@ class Absorption:
             codes = sample.used(codes)
             unseen = np.append(factor.cells[1].get_indexer(labels) < 0, False)[codes]
             if unseen.any():
-                raise DataError(
-                    f"{factor.name} has no level {listing(labels[np.unique(codes[unseen])])} in "
-                    "the fitted data, so it has no effect to predict with. Leave those rows out."
-                )
+                raise unseen_levels(factor.name, labels[np.unique(codes[unseen])], levels)
             found.append(np.append(levels.get_indexer(labels), -1)[codes])
             complete &= codes >= 0
             estimable &= found[-1] >= 0

@@ -7,7 +7,7 @@ import pandas as pd
 
 from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Kind, Values, Variable, values_of
-from formulareg.errors import DataError, listing
+from formulareg.errors import DataError, unseen_levels
 
 
 def operand(variable: Variable, *, whole: bool) -> Values:
@@ -116,8 +116,5 @@ def _as_categories(new: Variable, dtype: pd.CategoricalDtype) -> Variable:
         return Variable(new.name, pd.Categorical.from_codes(codes, dtype=dtype))
     recoded = np.append(dtype.categories.get_indexer(labels), -1)[codes]
     if len(unseen := np.unique(codes[(recoded < 0) & (codes >= 0)])):
-        raise DataError(
-            f"{new.name} has no level {listing(labels.take(unseen))} in the fitted data, only "
-            f"{listing(dtype.categories)}. Correct those rows, or leave them out."
-        )
+        raise unseen_levels(new.name, labels.take(unseen), dtype.categories)
     return Variable(new.name, pd.Categorical.from_codes(recoded, dtype=dtype))

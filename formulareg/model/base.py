@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,6 @@ from formulareg.model.hypotheses import HypothesisMethods
 from formulareg.model.plots import PlotMethods
 from formulareg.model.rows import RowMethods
 from formulareg.render import Displayable, Summary
-
-if TYPE_CHECKING:
-    pass
 
 
 class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayable):

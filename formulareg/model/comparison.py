@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,9 +11,6 @@ from formulareg.inference.hypotheses.nested import nested_anova
 from formulareg.model.base import Model
 from formulareg.render import Summary, format_label
 from formulareg.reports.comparison import side_by_side
-
-if TYPE_CHECKING:
-    pass
 
 Models = Model | Iterable[Model]
 

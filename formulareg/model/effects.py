@@ -1,7 +1,7 @@
 """Every model's adjusted means, comparisons and slopes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -9,9 +9,6 @@ from formulareg.fitting.fit import Fit
 from formulareg.inference.effects import means
 from formulareg.inference.effects.reference_grid import OneOrMore
 from formulareg.inference.effects.slopes import slopes
-
-if TYPE_CHECKING:
-    pass
 
 
 class EffectMethods:

@@ -1,16 +1,11 @@
 """Every model's tests of its coefficients and terms."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.hypotheses.anova import anova
 from formulareg.reports.regression import TestResult
-
-if TYPE_CHECKING:
-    pass
 
 
 class HypothesisMethods:

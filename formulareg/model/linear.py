@@ -1,7 +1,7 @@
 """`ols`, and the linear model that it returns."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,9 +14,6 @@ from formulareg.inference.hypotheses import wald
 from formulareg.model.base import Model
 from formulareg.render import Summary
 from formulareg.reports.regression import summarise_least_squares
-
-if TYPE_CHECKING:
-    pass
 
 
 def ols(

@@ -1,6 +1,6 @@
 """Every model's fitted values, predictions and measures of influence."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -8,9 +8,6 @@ from formulareg.fitting import by_row
 from formulareg.fitting.fit import Fit
 from formulareg.inference.diagnostics import collinearity, influence
 from formulareg.inference.prediction import intervals
-
-if TYPE_CHECKING:
-    pass
 
 
 class RowMethods:

@@ -21,10 +21,10 @@ from formulareg.render.axes import (
     add_remark,
     axes,
     level,
+    set_categories,
     set_labels,
     short_label,
 )
-from formulareg.render.ticks import set_categories
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

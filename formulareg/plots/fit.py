@@ -30,10 +30,11 @@ from formulareg.render.axes import (
     halo,
     ink,
     level,
+    set_categories,
+    set_dates,
     set_labels,
     short_label,
 )
-from formulareg.render.ticks import set_categories, set_dates
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -1,4 +1,4 @@
-"""What every plot shares: its axes, its colours, and labels that stay text.
+"""What every plot shares: its axes, colours and ticks, and labels that stay text.
 
 Nothing here touches ``rcParams``, and matplotlib is imported only once a plot is asked for.
 """
@@ -6,17 +6,23 @@ Nothing here touches ``rcParams``, and matplotlib is imported only once a plot i
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypedDict, cast
+from datetime import tzinfo
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from formulareg.errors import FormularegError
 from formulareg.render.formatting import format_label, shorten
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
     from matplotlib.patheffects import AbstractPathEffect
-
-    from formulareg.render.figure import Figure
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -25,15 +31,13 @@ PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, YELLOW)
 
 _LONGEST_LABEL, _LONGEST_ENTRY, _LONGEST_REMARK = 60, 40, 90
 _MOST_ENTRIES_INSIDE, _MOST_ENTRIES = 7, 24
-
-
-class _TextOptions(TypedDict):
-    parse_math: bool
-    usetex: bool
-
+_LONGEST_TICK = 36
+_SMALLEST_TYPE = 0.6  # as a share of the usual size
+# In font sizes: the usual width of a character, and the room that a line needs.
+_CHARACTER, _LINE = 0.6, 1.2
 
 # Pass these to any call that draws a user's words, or "$5 to $10" is set as mathematics.
-AS_TYPED: _TextOptions = {"parse_math": False, "usetex": False}
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def new_figure(
@@ -47,13 +51,24 @@ def new_figure(
             "Plots need matplotlib, which could not be imported. Install it with "
             "`pip install matplotlib`, or install formulareg with its extra, formulareg[plot]."
         ) from error
-    from formulareg.render.figure import Figure
-
-    figure = cast(Figure, pyplot.figure(figsize=size, layout="constrained", FigureClass=Figure))
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    vars(figure)["_repr_mimebundle_"] = partial(_close_when_shown, figure)
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(rows * columns)]
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, panels
+
+
+def _close_when_shown(figure: Figure, **_: object) -> None:
+    """Keep a notebook from showing a figure twice: as its cell's value, and as one still open.
+
+    Closing it in advance would hide it from ``fig = model.plot()`` and from ``plt.show()``.
+    Returning nothing leaves the picture itself to the notebook's usual formatters.
+    """
+    from matplotlib import get_backend, pyplot
+
+    if get_backend().endswith("inline"):
+        pyplot.close(figure)
 
 
 def axes(ax: Axes | None, *, size: tuple[float, float] | None = None) -> Axes:
@@ -161,3 +176,65 @@ def add_legend(
         legend.set_alignment("left")
         legend.set_title(short_label(title, _LONGEST_ENTRY))
         legend.get_title().set(size="small", **AS_TYPED)
+
+
+def set_categories(
+    ax: Axes,
+    which: Literal["x", "y"],
+    positions: ArrayLike,
+    labels: Sequence[object] | pd.Index,
+    *,
+    importance: ArrayLike | None = None,
+) -> None:
+    """Label positions on an axis whose limits are already set.
+
+    Labels along x are rotated if they do not fit side by side, and then made smaller. Of any that
+    would still overlap, the less important, or else the later, are left out.
+    """
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    places = np.asarray(positions, dtype=float)
+    texts = [short_label(label, _LONGEST_TICK) for label in labels]
+    line = line_height(ax, which)
+    widths = np.array([len(text) + 1 for text in texts]) * line * _CHARACTER / _LINE
+    is_rotated = which == "x" and (np.abs(np.diff(places)) < (widths[1:] + widths[:-1]) / 2).any()
+    order = np.arange(len(texts)) if importance is None else np.argsort(importance)[::-1]
+    room = 0.999 * np.abs(np.diff(places)).min(initial=np.inf) / line
+    if _SMALLEST_TYPE <= room < 1:
+        axis.set_tick_params(labelsize=room * _font_size(axis))
+        line *= room
+    kept = _spaced(places, order, line)
+    axis.set_ticks(
+        places[kept], [texts[at] for at in kept], rotation=90 if is_rotated else 0, **AS_TYPED
+    )
+
+
+def set_dates(ax: Axes, zone: tzinfo | None) -> float:
+    """Mark the x axis with dates, and return where on it the first day of 1970 lies."""
+    from matplotlib import dates
+
+    ax.xaxis_date(zone)
+    locator = dates.AutoDateLocator(zone, maxticks=9)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    return float(dates.date2num(np.datetime64("1970-01-01")))
+
+
+def line_height(ax: Axes, which: Literal["x", "y"]) -> float:
+    """Return how much of an axis, in its own units, one line of tick label takes."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    pixels = ax.bbox.width if which == "x" else ax.bbox.height
+    font_pixels = _font_size(axis) * axis.figure.dpi / 72
+    return float(_LINE * font_pixels / pixels * np.ptp(axis.get_view_interval()))
+
+
+def _font_size(axis: Axis) -> float:
+    return float(axis.get_major_ticks(1)[0].label1.get_fontsize())
+
+
+def _spaced(places: NDArray[np.float64], order: NDArray[np.intp], least: float) -> list[int]:
+    """Take positions in the given order, passing over any too near one already taken."""
+    kept = []
+    while len(order):
+        kept.append(int(order[0]))
+        order = order[np.abs(places[order] - places[order[0]]) >= least]
+    return sorted(kept)

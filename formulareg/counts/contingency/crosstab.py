@@ -21,6 +21,7 @@ from formulareg.counts.labels import is_positions
 from formulareg.counts.pvalues.choice import PValue
 from formulareg.counts.result import CountResult, warn_and_note
 from formulareg.data.partitions import is_dask
+from formulareg.data.variable import from_arrow, is_arrow
 from formulareg.errors import DataError, listing, plural
 from formulareg.linalg.arrays import Ints, Mask
 from formulareg.render import Table
@@ -130,8 +131,8 @@ def read_crosstab(table: object, other: object = None, *, progress: bool | None 
         table = _as_frame(dict(table))
     elif is_list_of(table, pd.Series):  # rows, which are matched by label
         table = _as_frame(table)
-    elif hasattr(table, "to_pandas"):  # Polars and Arrow
-        table = table.to_pandas()
+    elif is_arrow(table):
+        table = from_arrow(table)
     if isinstance(table, pd.DataFrame):
         check_size(table.shape)
         return _from_cells(table.to_numpy(), table.index, table.columns)

@@ -9,8 +9,7 @@ import pandas as pd
 
 from formulareg.counts.labels import axis_names
 from formulareg.linalg.arrays import Floats
-from formulareg.render.axes import GREY, axes, set_labels
-from formulareg.render.ticks import line_height, set_categories
+from formulareg.render.axes import GREY, axes, line_height, set_categories, set_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -233,8 +233,7 @@ def plot_observed_expected(
 ) -> "Axes":
     """Draw the observed counts as bars, and the expected ones, in the same order, as points."""
     # matplotlib is optional, so it is imported only when a plot is drawn.
-    from formulareg.render.axes import SKY, VERMILION, add_legend, axes, set_labels
-    from formulareg.render.ticks import set_categories
+    from formulareg.render.axes import SKY, VERMILION, add_legend, axes, set_categories, set_labels
 
     ax = axes(ax)
     places = np.arange(len(observed))
