@@ -7,18 +7,16 @@ import numpy as np
 from scipy import special
 
 from formulareg.counts.goodness_of_fit.bins import Bins
-from formulareg.counts.goodness_of_fit.distributions import Distribution
 from formulareg.counts.goodness_of_fit.estimation import (
     fit_intervals,
     fit_values,
     is_poisson_limit,
-    lacks_trials,
     midpoints,
 )
-from formulareg.counts.goodness_of_fit.newton import unbounded
-from formulareg.counts.goodness_of_fit.observations import Observations
+from formulareg.counts.goodness_of_fit.families import DIFFERENCE_STEP, Distribution
+from formulareg.counts.goodness_of_fit.read_sample import Sample
 from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
-from formulareg.counts.goodness_of_fit.rounding import Resolution
+from formulareg.counts.goodness_of_fit.rounding import Rounding
 from formulareg.counts.pvalues import chisquare
 from formulareg.counts.pvalues.choice import PValue, from_tail, simulated
 from formulareg.counts.result import warn_and_note
@@ -28,7 +26,7 @@ from formulareg.probability.quadratic_form import weighted_tail
 
 _BOOTSTRAP_DRAWS = 999
 _PROPER_NAMES = {"poisson": "Poisson", "weibull": "Weibull"}
-# Cells between these quantiles hold practically all the information in exact values.
+# Counts between these quantiles hold practically all the information in exact values.
 _FINE_LEVELS = special.ndtr(np.linspace(-6.5, 6.5, 1001))
 # A fit this much less likely (in twice the log-likelihood) lifts a 5% error rate to about 6%.
 _TOLERABLE_BIAS = 0.25
@@ -36,73 +34,72 @@ _TOLERABLE_BIAS = 0.25
 
 @dataclass(frozen=True, eq=False)
 class FittedDistribution:
-    """A distribution with every parameter set, and the resolution of the data it was fitted to.
+    """A distribution with every parameter set, and the rounding of the data it was fitted to.
 
-    `unbiased` replaces it in the p-value, where rounding has biased the customary estimates.
+    `grouped` says that the estimates maximise the likelihood of counts in intervals. Where rounding
+    has biased the usual estimates, `corrected` is such a fit, and gives the p-value.
     """
 
     distribution: Distribution
-    resolution: Resolution
+    rounding: Rounding
     grouped: bool = False
-    unbiased: "FittedDistribution | None" = None
+    corrected: "FittedDistribution | None" = None
 
     def fine_cuts(self) -> Floats:
-        """Return the edges of the finest cells that the data could have been counted in."""
-        if self.grouped and self.resolution.cuts is not None:
-            return self.resolution.cuts
-        if step := self.resolution.step:  # a short grid is quicker listed than found by quantiles
+        """Return the cuts between the narrowest intervals that the data can be counted in."""
+        if self.grouped and self.rounding.cuts is not None:
+            return self.rounding.cuts
+        if step := self.rounding.step:  # a short grid is quicker listed than found by quantiles
             low, high = self.distribution.quantiles(_FINE_LEVELS[[0, -1]])
             if high - low < step * len(_FINE_LEVELS):
-                return self.resolution.snap(np.arange(low - step, high + step, step))
-        return self.resolution.snap(self.distribution.quantiles(_FINE_LEVELS))
+                return self.rounding.nearest_boundaries(np.arange(low - step, high + step, step))
+        return self.rounding.nearest_boundaries(self.distribution.quantiles(_FINE_LEVELS))
 
     def refit(self, cuts: Floats, counts: Ints) -> Distribution:
-        """Estimate in the same way from other counts in the cells between `cuts`."""
+        """Estimate in the same way from other counts in the intervals between `cuts`."""
         dist, lower, upper = self.distribution, np.append(-np.inf, cuts), np.append(cuts, np.inf)
         if self.grouped:
             return fit_intervals(dist, lower, upper, counts)
-        return fit_values(dist, Observations.of_table(midpoints(dist, lower, upper), counts))
+        return fit_values(dist, Sample.of_table(midpoints(dist, lower, upper), counts))
 
 
-def fit_sample(
-    dist: Distribution, sample: Observations, resolution: Resolution
-) -> FittedDistribution:
+def fit_sample(dist: Distribution, sample: Sample, rounding: Rounding) -> FittedDistribution:
     """Estimate from single values, and again from their intervals if they are coarsely rounded."""
     if not dist.free:
-        return FittedDistribution(dist, resolution)
+        return FittedDistribution(dist, rounding)
     low, _ = dist.support()
     # Such densities are zero or infinite at the end of their support: no likelihood is greatest.
     at_end = sample.low == low and dist.name not in ("exponential", "uniform", "pareto")
-    if dist.discrete or not resolution.is_coarse or sample.counts is None:
+    if dist.discrete or not rounding.is_rounded or sample.counts is None:
         if at_end:
             raise DataError(
                 f"The sample holds {low:g}, and a {dist.name} distribution can only be fitted to "
                 "values above that. Remove them, or move the origin with params={'loc': ...}."
             )
-        return FittedDistribution(fit_values(dist, sample), resolution)
+        return FittedDistribution(fit_values(dist, sample), rounding)
 
-    lower, upper = resolution.intervals(sample.values)
+    lower, upper = rounding.intervals(sample.values)
     if at_end:
         return FittedDistribution(
-            fit_intervals(dist, lower, upper, sample.counts), resolution, grouped=True
+            fit_intervals(dist, lower, upper, sample.counts), rounding, grouped=True
         )
-    customary = FittedDistribution(fit_values(dist, sample), resolution)
+    usual = FittedDistribution(fit_values(dist, sample), rounding)
     if len(sample.values) > 2000 or dist.name == "uniform":  # too fine to matter
-        return customary
+        return usual
     try:
         grouped = fit_intervals(dist, lower, upper, sample.counts)
     except DataError:
-        return customary
-    best, usual = (
+        return usual
+    best, achieved = (
         np.log(d.between(lower, upper) + 1e-300) @ sample.counts
-        for d in (grouped, customary.distribution)
+        for d in (grouped, usual.distribution)
     )
-    if 2 * (best - usual) <= _TOLERABLE_BIAS:
-        return customary
-    return replace(customary, unbiased=FittedDistribution(grouped, resolution, grouped=True))
+    if 2 * (best - achieved) <= _TOLERABLE_BIAS:
+        return usual
+    return replace(usual, corrected=FittedDistribution(grouped, rounding, grouped=True))
 
 
-def against_fit(
+def against_distribution(
     bins: Bins,
     fit: FittedDistribution,
     name: object,
@@ -111,7 +108,7 @@ def against_fit(
 ) -> GoodnessOfFitResult:
     """Pool bins that cover the support, and test their counts against a fitted distribution."""
     dist, given = fit.distribution, len(bins.counts)
-    expected = bins.counts.sum() * dist.shares(bins.edges[1:-1])
+    expected = bins.counts.sum() * dist.bin_probabilities(bins.edges[1:-1])
     bins, expected = bins.pooled(expected, options.min_expected, notes)
     counts, pooled = bins.counts, len(bins.counts) < given
     df = options.degrees_of_freedom(len(counts), len(dist.free), pooled=pooled)
@@ -134,17 +131,17 @@ def against_fit(
 def _statistic(
     counts: Ints, dist: Distribution, cuts: Floats, options: GoodnessOfFitOptions
 ) -> float:
-    expected = np.maximum(counts.sum() * dist.shares(cuts), 1e-290)
+    expected = np.maximum(counts.sum() * dist.bin_probabilities(cuts), 1e-290)
     return float(options.contributions(counts, expected).sum())
 
 
 def _pvalue_after_estimating(
     bins: Bins, expected: Floats, fit: FittedDistribution, df: int, options: GoodnessOfFitOptions
 ) -> PValue:
-    cuts, dist = bins.edges[1:-1], (fit.unbiased or fit).distribution
+    cuts, dist = bins.edges[1:-1], (fit.corrected or fit).distribution
     statistic = _statistic(bins.counts, dist, cuts, options)
-    if fit.unbiased:
-        pvalue = _pvalue_after_estimating(bins, expected, fit.unbiased, df, options)
+    if fit.corrected:
+        pvalue = _pvalue_after_estimating(bins, expected, fit.corrected, df, options)
         values = ", ".join(f"{key} {dist.params[key]:.4g}" for key in dist.free)
         return replace(pvalue, source=f"{pvalue.source}, allowing for rounding").noting(
             "Rounding this coarse biases those estimates, and inflates the statistic. The "
@@ -169,7 +166,7 @@ def _pvalue_after_estimating(
 def _bootstrap(
     statistic: float, bins: Bins, fit: FittedDistribution, options: GoodnessOfFitOptions
 ) -> PValue:
-    """Draw from the fitted distribution, and estimate afresh from each draw."""
+    """The parametric bootstrap: draw from the fit, and estimate afresh from each draw."""
     if options.method == "exact":
         raise FormularegError(
             'There is no exact p-value when parameters are estimated. Use method="monte-carlo", '
@@ -177,14 +174,13 @@ def _bootstrap(
         )
     rng = np.random.default_rng(options.seed)
     cuts = bins.edges[1:-1]
-    cells = np.union1d(fit.fine_cuts(), cuts)
-    starts = np.append(0, np.searchsorted(cells, cuts) + 1)
-    shares = fit.distribution.shares(cells)
+    all_cuts, starts = _subdivide(cuts, fit.fine_cuts())
+    shares = fit.distribution.bin_probabilities(all_cuts)
     statistics = []
     for _ in range(_BOOTSTRAP_DRAWS):
         counts = rng.multinomial(bins.counts.sum(), shares / shares.sum())
         try:
-            refitted = fit.refit(cells, counts)
+            refitted = fit.refit(all_cuts, counts)
         except DataError:  # such data would have been refused, not tested
             continue
         statistics.append(_statistic(np.add.reduceat(counts, starts), refitted, cuts, options))
@@ -192,28 +188,34 @@ def _bootstrap(
     return simulated(int(extreme), max(len(statistics), 1))
 
 
-def _information_lost(fitted: Distribution, fine_cuts: Floats, cuts: Floats, n: int) -> Floats:
-    """Return the Chernoff-Lehmann weights: the shares of information that `cuts` discard.
+def _subdivide(cuts: Floats, fine_cuts: Floats) -> tuple[Floats, Ints]:
+    """Return both sets of cuts together, and the first of the smaller intervals in each bin."""
+    both = np.union1d(fine_cuts, cuts)
+    return both, np.append(0, np.searchsorted(both, cuts) + 1)
 
-    They are 1 − the eigenvalues of J⁻¹ J̃, where J is the Fisher information in the cells that the
-    estimates came from, and J̃ that in the bins.
+
+def _information_lost(fitted: Distribution, fine_cuts: Floats, cuts: Floats, n: int) -> Floats:
+    """Return the Chernoff-Lehmann weights: the fractions of information that binning loses.
+
+    They are 1 − the eigenvalues of J⁻¹ J̃, where J is the Fisher information in the intervals that
+    the estimates came from, and J̃ that in the bins. Each is Σ (∂p/∂θ)(∂p/∂θ)ᵀ / p over its own.
     """
-    if is_poisson_limit(fitted):  # n stopped at a bound, so it absorbed none of the misfit
+    if is_poisson_limit(
+        fitted
+    ):  # n stopped at a bound, so estimating it did not lower the statistic
         rest = fitted.fixing(n=fitted.params["n"])
         return np.append(_information_lost(rest, fine_cuts, cuts, n), 1.0)
     if "loc" in fitted.free:  # far from zero, a small step would be lost in rounding
         origin = fitted.params["loc"]
         fitted, fine_cuts, cuts = fitted.at(loc=0.0), fine_cuts - origin, cuts - origin
-    cells = np.union1d(fine_cuts, cuts)
-    if lacks_trials(fitted):
+    all_cuts, starts = _subdivide(cuts, fine_cuts)
+    if fitted.estimates_trials:
         perturbed = _perturbed_binomial(fitted)
     else:
-        axes = unbounded(fitted)
-        steps = 1e-5 * np.diag(axes.units)
-        perturbed = axes.at(axes.point + np.vstack([0 * steps[0], steps, -steps]))
-    shares = perturbed.shares(cells)
+        moves = DIFFERENCE_STEP * np.eye(len(fitted.free))
+        perturbed = fitted.mover()(np.vstack([0 * moves[0], moves, -moves]))
+    shares = perturbed.bin_probabilities(all_cuts)
     ahead, behind = np.split(np.nan_to_num(shares[1:]), 2)
-    starts = np.append(0, np.searchsorted(cells, cuts) + 1)
 
     def scores(slopes: Floats, probabilities: Floats) -> Floats:
         return np.asarray(slopes / np.sqrt(np.where(probabilities > 1e-14, probabilities, np.inf)))
@@ -224,7 +226,7 @@ def _information_lost(fitted: Distribution, fine_cuts: Floats, cuts: Floats, n: 
     )
     directions, sizes, _ = np.linalg.svd(fine, full_matrices=False)
     kept = np.linalg.svd((directions / np.maximum(sizes, 1e-300)).T @ binned, compute_uv=False) ** 2
-    if lacks_trials(fitted):
+    if fitted.estimates_trials:
         kept[-1] *= _df_of_trials(fitted, n)
     return np.asarray(np.clip(1 - kept, 0.0, 1.0))
 
@@ -233,7 +235,7 @@ def _perturbed_binomial(fitted: Distribution) -> Distribution:
     """Return the fit, then a step ahead and a step behind for each free parameter, as rows."""
     n, p = fitted.params["n"], fitted.params["p"]
     if "p" in fitted.free:  # one more trial, at the same mean
-        step = 1e-5 * p * (1 - p)
+        step = DIFFERENCE_STEP * p * (1 - p)
         rows = [(n, p), (n + 1, p * n / (n + 1)), (n, p + step), (n, p), (n, p - step)]
     else:
         rows = [(n, p), (n + 1, p), (n, p)]
@@ -254,7 +256,7 @@ def _df_of_trials(fitted: Distribution, size: int) -> float:
 
 def check_trials(fitted: Distribution, most: float, notes: list[str]) -> None:
     """Report a binomial's estimated n, unless it is the greatest value listed."""
-    if lacks_trials(fitted) and (n := fitted.params["n"]) != most:
+    if fitted.estimates_trials and (n := fitted.params["n"]) != most:
         warn_and_note(
             f"The number of trials was estimated, as {n:,.0f}. If it is known, give it for a "
             f"sharper test, as in params={{'n': {most if math.isfinite(most) else n:.0f}}}.",
@@ -290,9 +292,3 @@ def spanning_uniform(dist: Distribution, low: float, high: float, notes: list[st
         )
     notes.append(f"The uniform distribution spans the bins, from {low:g} to {high:g}.")
     return dist.fixing(loc=float(low), scale=float(high - low))
-
-
-def rounding_note(step: float) -> str:
-    """Say that the values were taken as rounded."""
-    to = f" to the nearest {step:g}" if step else ""
-    return f"Values are taken as rounded{to}: bins meet midway between recorded values."

@@ -8,7 +8,7 @@ import pandas as pd
 
 from formulareg.counts.counting import as_numbers, check_spellings
 from formulareg.counts.goodness_of_fit.bins import bins_from_labels
-from formulareg.counts.goodness_of_fit.frequencies import Frequencies, labelled, total_among
+from formulareg.counts.goodness_of_fit.read_counts import LabelledCounts, labelled, total_among
 from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
 from formulareg.counts.labels import is_positions, label_key
 from formulareg.counts.pvalues import chisquare
@@ -18,11 +18,11 @@ from formulareg.linalg.arrays import Floats, Ints
 
 
 def against_shares(
-    observed: Frequencies, given: object, options: GoodnessOfFitOptions, notes: list[str]
+    observed: LabelledCounts, given: object, options: GoodnessOfFitOptions, notes: list[str]
 ) -> GoodnessOfFitResult:
     """Test counts against equal or given shares."""
     observed, ratios = _match_shares(observed, given, notes)
-    order = observed.natural_order()
+    order = observed.sorted_order()
     observed, ratios = observed.take(order), ratios[order]
     if (impossible := (ratios == 0) & (observed.counts > 0)).any():
         raise DataError(
@@ -48,13 +48,13 @@ def against_shares(
 
 
 def _pooled_ranges(
-    observed: Frequencies, expected: Floats, options: GoodnessOfFitOptions, notes: list[str]
+    observed: LabelledCounts, expected: Floats, options: GoodnessOfFitOptions, notes: list[str]
 ) -> tuple[pd.Index, Ints, Floats]:
     """Pool adjoining ranges; leave them to the exact test if they overlap or too few remain."""
     unpooled = observed.labels, observed.counts, expected
     try:
         bins = bins_from_labels(
-            observed.labels.tolist(), observed.ranges, observed.counts, whole=False, notes=[]
+            observed.labels.tolist(), observed.ranges, observed.counts, discrete=False, notes=[]
         )
     except DataError:
         return unpooled
@@ -69,8 +69,8 @@ def _pooled_ranges(
 
 
 def _match_shares(
-    observed: Frequencies, expected: object, notes: list[str]
-) -> tuple[Frequencies, Floats]:
+    observed: LabelledCounts, expected: object, notes: list[str]
+) -> tuple[LabelledCounts, Floats]:
     """Return the counts, with a zero for each category never seen, and the ratios they expect."""
     if not isinstance(expected, Mapping | pd.Series):  # or else it says which labels are meant
         check_spellings(observed.labels, notes)
@@ -118,8 +118,8 @@ def _match_shares(
 
 
 def _by_label(
-    observed: Frequencies, labels: pd.Index, ratios: Floats, notes: list[str]
-) -> tuple[Frequencies, Floats]:
+    observed: LabelledCounts, labels: pd.Index, ratios: Floats, notes: list[str]
+) -> tuple[LabelledCounts, Floats]:
     if not labels.is_unique:
         raise DataError(f"expected has {listing(labels[labels.duplicated()])} more than once.")
     exactly = {label: i for i, label in enumerate(labels)}
@@ -143,12 +143,12 @@ def _by_label(
     order = np.arange(len(labels)) if observed.by_frequency else np.append(seen, unseen)
     if labels.nlevels == observed.labels.nlevels and observed.labels.names[0] is not None:
         labels = labels.set_names(observed.labels.names)
-    return Frequencies(labels[order], counts[order]), ratios[order]
+    return LabelledCounts(labels[order], counts[order]), ratios[order]
 
 
-def _by_position(observed: Frequencies, ratios: Floats, notes: list[str]) -> Frequencies:
+def _by_position(observed: LabelledCounts, ratios: Floats, notes: list[str]) -> LabelledCounts:
     if observed.by_frequency:
-        counted, observed = observed, observed.take(observed.natural_order())
+        counted, observed = observed, observed.take(observed.sorted_order())
         has_order = observed.ranges or getattr(observed.labels.dtype, "ordered", False)
         if not has_order and np.ptp(ratios) > 0 and len(ratios) == len(observed.labels):
             warn_and_note(
@@ -176,12 +176,14 @@ def _by_position(observed: Frequencies, ratios: Floats, notes: list[str]) -> Fre
     return observed
 
 
-def _pearson(observed: Frequencies, ratios: Floats) -> float:
+def _pearson(observed: LabelledCounts, ratios: Floats) -> float:
     expected = np.maximum(observed.counts.sum() * ratios / ratios.sum(), 1)
     return float(chisquare.contributions("pearson", observed.counts - expected, expected).sum())
 
 
-def _with_missing_numbers(observed: Frequencies, notes: list[str], *, wanted: bool) -> Frequencies:
+def _with_missing_numbers(
+    observed: LabelledCounts, notes: list[str], *, wanted: bool
+) -> LabelledCounts:
     """Add the numbers missing from a run, such as a face of a die; scattered ones are codes.
 
     `wanted` says that there are more expected shares than counts.
@@ -209,4 +211,4 @@ def _with_missing_numbers(observed: Frequencies, notes: list[str], *, wanted: bo
         warn_and_note(message, notes)
     else:
         notes.append(message)
-    return Frequencies(labels, counts)
+    return LabelledCounts(labels, counts)

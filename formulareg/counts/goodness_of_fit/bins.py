@@ -10,7 +10,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.goodness_of_fit.rounding import find_resolution
+from formulareg.counts.goodness_of_fit.rounding import find_rounding
 from formulareg.counts.labels import Range, write_range
 from formulareg.counts.result import warn_and_note
 from formulareg.errors import DataError, listing, plural
@@ -23,21 +23,28 @@ MAX_BINS = 1_000_000
 class Bins:
     """Adjoining bins.
 
-    Where values lie `step` apart, such as whole numbers, edges fall midway between them. `given`
-    holds the user's label of each bin that is still as it was given, and None for the others,
-    which are labelled by intervals closed on the side `closed`, or by text if that is None.
+    Attributes
+    ----------
+    edges, counts
+        There is one more edge than counts. The inner edges are called cuts.
+    own_labels
+        The user's label for each bin that is unchanged, and None for the others.
+    step
+        If not 0, values are rounded to this, and edges fall midway between recorded values.
+    closed
+        The closed side of the intervals that label the other bins; None for text labels.
     """
 
     edges: Floats
     counts: Ints
-    given: list[object]
+    own_labels: list[object]
     step: float = 0.0
     closed: Literal["left", "right"] | None = None
 
     def label(self, position: int) -> object:
         """Return the label of one bin."""
-        if self.given[position] is not None:
-            return self.given[position]
+        if self.own_labels[position] is not None:
+            return self.own_labels[position]
         low, high = self.edges[position : position + 2].tolist()
         if self.step:
             places = 6 - math.floor(math.log10(self.step))  # hides the error in adding half a step
@@ -61,24 +68,26 @@ class Bins:
                 "the distribution never gives. Correct the data, or choose another distribution."
             )
         first, last = np.flatnonzero(inside)[[0, -1]]
-        edges, given = self.edges[first : last + 2].copy(), self.given[first : last + 1]
+        edges, own_labels = self.edges[first : last + 2].copy(), self.own_labels[first : last + 1]
         stretched = [end for end, short in ((0, edges[0] > low), (-1, edges[-1] < high)) if short]
         for end in stretched:
-            given[end] = None
+            own_labels[end] = None
             bound = high if end else low
             # A label on a grid can only name an end that lies on that grid.
             on_grid = not self.step or ((bound - float(edges[end])) / self.step).is_integer()
             edges[end] = bound if on_grid else math.copysign(math.inf, bound - edges[end])
-        result = replace(self, edges=edges, counts=self.counts[first : last + 1], given=given)
+        result = replace(
+            self, edges=edges, counts=self.counts[first : last + 1], own_labels=own_labels
+        )
         if stretched:
             ends = " and ".join(
-                str(short_label(result.label(end % len(given)))) for end in stretched
+                str(short_label(result.label(end % len(own_labels)))) for end in stretched
             )
             notes.append(f"Opened the end bins to cover the whole distribution: {ends}.")
         return result
 
     def pooled(self, expected: Floats, least: float, notes: list[str]) -> tuple[Self, Floats]:
-        """Merge bins from each tail towards the fullest, until each expects `least`."""
+        """Merge bins from each tail towards the mode, until each expects `least`."""
         starts = _pool_starts(expected, max(least * (1 - 1e-9), 1e-290))
         if len(starts) == len(expected):
             return self, expected
@@ -87,8 +96,9 @@ class Bins:
             self,
             edges=np.append(self.edges[starts], self.edges[-1]),
             counts=np.add.reduceat(self.counts, starts),
-            given=[
-                self.given[i] if size == 1 else None for i, size in zip(starts, sizes, strict=True)
+            own_labels=[
+                self.own_labels[i] if size == 1 else None
+                for i, size in zip(starts, sizes, strict=True)
             ],
         )
         merged = [result.label(i) for i in np.flatnonzero(sizes > 1).tolist()]
@@ -113,12 +123,13 @@ def short_label(label: object) -> object:
 
 
 def _pool_starts(expected: Floats, least: float) -> Ints:
+    """Return the position of the first bin of each group that is pooled."""
     peak = int(np.argmax(expected))
     left = _group_ends(expected[:peak], least)
     right = [len(expected) - end for end in reversed(_group_ends(expected[:peak:-1], least))]
     starts = [0, *left, *right]
     totals, middle = np.add.reduceat(expected, starts), len(left)
-    if totals[middle] < least and len(starts) > 1:  # it joins the lighter of its neighbours
+    if totals[middle] < least and len(starts) > 1:  # it joins the smaller of its neighbours
         before, after = np.r_[np.inf, totals, np.inf][[middle, middle + 2]]
         del starts[middle if before <= after else middle + 1]
     return np.array(starts)
@@ -139,27 +150,27 @@ def bins_from_labels(
     ranges: Sequence[Range],
     counts: Ints,
     *,
-    whole: bool,
+    discrete: bool,
     notes: list[str],
 ) -> Bins:
-    """Make bins of labelled counts, sorted by range. `whole` says that values are whole numbers."""
-    lower, upper, step = _whole_ends(ranges) if whole else _continuous_ends(ranges)
+    """Make bins of labelled counts that are sorted by range, and fill any gaps with zeros."""
+    lower, upper, step = _discrete_ends(ranges) if discrete else _continuous_ends(ranges)
     if len(ranges) > 2 and math.isinf(upper[-1] - lower[0]):
         _join_open_ends(labels, lower, upper, step or _last_place(ranges), notes)
-    if (void := upper <= lower).any() and counts[void].any():
-        shown = listing([labels[i] for i in np.flatnonzero(void & (counts > 0)).tolist()])
-        need = "no whole number, as this distribution needs" if whole else "no range of values"
+    if (empty := upper <= lower).any() and counts[empty].any():
+        shown = listing([labels[i] for i in np.flatnonzero(empty & (counts > 0)).tolist()])
+        need = "no whole number, as this distribution needs" if discrete else "no range of values"
         raise DataError(f"There are counts at {shown}, which covers {need}. Check the labels.")
 
-    edges = [lower[~void][0]]
-    given: list[object] = []
+    edges = [lower[~empty][0]]
+    own_labels: list[object] = []
     filled: list[int] = []
     tolerance = 1e-2 * step
-    for i in np.flatnonzero(~void).tolist():
+    for i in np.flatnonzero(~empty).tolist():
         gap = lower[i] - edges[-1] if lower[i] != edges[-1] else 0.0
         if gap < -tolerance:
             raise DataError(
-                f"The bins {listing([given[-1], labels[i]])} overlap. Label them so that each "
+                f"The bins {listing([own_labels[-1], labels[i]])} overlap. Label them so that each "
                 "value has one bin, as in '0-9', '10-19', or use the intervals of pd.cut."
             )
         if gap > tolerance:
@@ -167,19 +178,19 @@ def bins_from_labels(
             missing = max(round(gap / step), 1) if by_value else 1
             if len(filled) + missing > MAX_BINS:
                 raise DataError(
-                    f"Filling the gap from {listing([given[-1]])} to {listing([labels[i]])} would "
-                    f"pass the limit of {MAX_BINS:,} bins. If neither is a mistake or a code for "
-                    "missing, use chisq_gof_sample, or wider bins."
+                    f"Filling the gap from {listing(own_labels[-1:])} to {listing([labels[i]])} "
+                    f"would pass the limit of {MAX_BINS:,} bins. If neither is a mistake or a code "
+                    "for missing, use chisq_gof_sample, or wider bins."
                 )
             edges.extend(np.linspace(edges[-1], lower[i], missing + 1)[1:])
-            given.extend([None] * missing)
+            own_labels.extend([None] * missing)
             filled.extend([0] * missing)
         edges.append(upper[i])
-        given.append(labels[i])
+        own_labels.append(labels[i])
         filled.append(counts[i])
 
-    bins = Bins(np.array(edges), np.array(filled), given, step, _closed_side(labels))
-    if gaps := [i for i, label in enumerate(given) if label is None]:
+    bins = Bins(np.array(edges), np.array(filled), own_labels, step, _closed_side(labels))
+    if gaps := [i for i, label in enumerate(own_labels) if label is None]:
         first, last = (short_label(bins.label(i)) for i in (gaps[0], gaps[-1]))
         where = f"from {first} to {last}" if len(gaps) > 1 else f"at {first}"
         notes.append(f"Filled {plural(len(gaps), 'missing bin')} with zero, {where}.")
@@ -217,7 +228,7 @@ def _closed_side(labels: Sequence[object]) -> Literal["left", "right"] | None:
     return "left" if sides == {"left"} else "right" if sides == {"right"} else None
 
 
-def _whole_ends(ranges: Sequence[Range]) -> tuple[Floats, Floats, float]:
+def _discrete_ends(ranges: Sequence[Range]) -> tuple[Floats, Floats, float]:
     low, high, has_low, has_high = np.array(ranges, dtype=float).T
     first = np.where(has_low, np.ceil(low), np.floor(low) + 1)
     last = np.where(has_high, np.floor(high), np.ceil(high) - 1)
@@ -228,8 +239,8 @@ def _continuous_ends(ranges: Sequence[Range]) -> tuple[Floats, Floats, float]:
     """Labels such as 10-19, 20-29 list rounded values: the true boundary lies between them."""
     low, high, has_low, has_high = np.array(ranges, dtype=float).T
     if (low == high).all():
-        resolution = find_resolution(low)
-        return *resolution.intervals(low), resolution.step
+        rounding = find_rounding(low)
+        return *rounding.intervals(low), rounding.step
     pairs = [(a, b) for a, b in pairwise(ranges) if a.has_high and b.has_low]
     # Open-ended labels are often typed loosely, so the others decide if they can.
     pairs = [(a, b) for a, b in pairs if math.isfinite(b.high - a.low)] or pairs

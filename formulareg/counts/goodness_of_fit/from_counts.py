@@ -8,30 +8,29 @@ import pandas as pd
 
 from formulareg.counts.goodness_of_fit.against_distribution import (
     FittedDistribution,
-    against_fit,
+    against_distribution,
     check_trials,
     fit_sample,
-    rounding_note,
     spanning_uniform,
     with_geometric_origin,
 )
 from formulareg.counts.goodness_of_fit.against_shares import against_shares
 from formulareg.counts.goodness_of_fit.bins import Bins, bins_from_labels
-from formulareg.counts.goodness_of_fit.distributions import (
+from formulareg.counts.goodness_of_fit.estimation import fit_intervals
+from formulareg.counts.goodness_of_fit.families import (
     Distribution,
-    fixed_support,
     names_distribution,
     read_distribution,
 )
-from formulareg.counts.goodness_of_fit.estimation import fit_intervals
-from formulareg.counts.goodness_of_fit.frequencies import Frequencies, read_frequencies
-from formulareg.counts.goodness_of_fit.observations import Observations
+from formulareg.counts.goodness_of_fit.read_counts import LabelledCounts, read_counts
+from formulareg.counts.goodness_of_fit.read_sample import Sample
 from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
 from formulareg.counts.goodness_of_fit.rounding import (
     WHOLE_NUMBERS,
-    Resolution,
-    find_resolution,
-    prevailing_rounding,
+    Rounding,
+    find_rounding,
+    rounding_note,
+    rounding_of_most,
 )
 from formulareg.counts.labels import read_range
 from formulareg.counts.result import warn_and_note
@@ -98,21 +97,21 @@ def chisq_gof(
     """
     options = GoodnessOfFitOptions(statistic, method, seed, ddof=ddof, min_expected=min_expected)
     notes: list[str] = []
-    observed = read_frequencies(counts, notes)
+    observed = read_counts(counts, notes)
     if names_distribution(expected):
         dist = read_distribution(expected, params)
         observed = observed.without_total(notes)
         by_name = dist.name == "uniform" and params is None and dist.free and not observed.ranges
         if not by_name:
-            return _against_distribution(observed, dist, options, notes)
+            return _bin_and_fit(observed, dist, options, notes)
         expected = None  # uniform over named categories
     elif params is not None:
         raise FormularegError("params belong to a distribution: name one, such as 'poisson'.")
     return against_shares(observed, expected, options, notes)
 
 
-def _against_distribution(
-    observed: Frequencies, dist: Distribution, options: GoodnessOfFitOptions, notes: list[str]
+def _bin_and_fit(
+    observed: LabelledCounts, dist: Distribution, options: GoodnessOfFitOptions, notes: list[str]
 ) -> GoodnessOfFitResult:
     """Test counts, whose labels are values or ranges, against a distribution."""
     if not observed.ranges:
@@ -126,24 +125,26 @@ def _against_distribution(
         notes.append(
             f"The counts have no labels, and are taken as those of the values 0 to {last}."
         )
-        if dist.name not in ("uniform", "randint") and _looks_raw(observed.counts):
+        if dist.name not in ("uniform", "randint") and _looks_like_raw_values(observed.counts):
             warn_and_note(
                 "These look like raw values rather than counts. If so, use chisq_gof_sample.", notes
             )
-    observed = observed.take(observed.natural_order())
+    observed = observed.take(observed.sorted_order())
     ranges, values = observed.ranges, np.array([r.low for r in observed.ranges])
-    singles = all(r.is_single for r in ranges)
-    grid = prevailing_rounding(values, observed.counts) if singles and not dist.discrete else None
+    single_values = all(r.is_single for r in ranges)
+    grid = (
+        rounding_of_most(values, observed.counts) if single_values and not dist.discrete else None
+    )
     binned = _rounded(values, observed.counts, grid) if grid else observed
     bins = bins_from_labels(
-        binned.labels.tolist(), binned.ranges, binned.counts, whole=dist.discrete, notes=notes
+        binned.labels.tolist(), binned.ranges, binned.counts, discrete=dist.discrete, notes=notes
     )
-    if singles and not dist.discrete:
+    if single_values and not dist.discrete:
         _refuse_uneven(bins)
     if not dist.discrete and bins.step:
         notes.append(rounding_note(bins.step))
     elif (
-        singles
+        single_values
         and not dist.discrete
         and 2 * np.count_nonzero(observed.counts) > observed.counts.sum()
     ):
@@ -157,39 +158,39 @@ def _against_distribution(
         dist = spanning_uniform(dist, bins.edges[0], bins.edges[-1], notes)
     if dist.free:
         options.degrees_of_freedom(len(bins.counts), len(dist.free), pooled=False)
-        bins = bins.opened(*fixed_support(dist), notes)
+        bins = bins.opened(*dist.known_support(), notes)
     else:
-        bins = _covering(bins, dist, observed.is_unlabelled, notes)
+        bins = _cover_distribution(bins, dist, observed.is_unlabelled, notes)
 
     if not dist.free:
-        fit = FittedDistribution(dist, Resolution())
-    elif singles:
-        resolution = WHOLE_NUMBERS if dist.discrete else grid or find_resolution(values)
-        fit = fit_sample(dist, Observations.of_table(values, observed.counts), resolution)
+        fit = FittedDistribution(dist, Rounding())
+    elif single_values:
+        rounding = WHOLE_NUMBERS if dist.discrete else grid or find_rounding(values)
+        fit = fit_sample(dist, Sample.of_table(values, observed.counts), rounding)
     else:
         fitted = fit_intervals(dist, bins.edges[:-1], bins.edges[1:], bins.counts)
-        fit = FittedDistribution(fitted, Resolution(cuts=bins.edges[1:-1]), grouped=True)
+        fit = FittedDistribution(fitted, Rounding(cuts=bins.edges[1:-1]), grouped=True)
     check_trials(fit.distribution, ranges[-1].high, notes)
     _check_zeros(fit.distribution, observed, notes)
-    return against_fit(bins, fit, observed.labels.name, options, notes)
+    return against_distribution(bins, fit, observed.labels.name, options, notes)
 
 
 def _refuse_uneven(bins: Bins) -> None:
     """Refuse well-filled values with gaps between them: they stand for classes of unknown width."""
-    listed = np.flatnonzero([label is not None for label in bins.given])
+    listed = np.flatnonzero([label is not None for label in bins.own_labels])
     is_full = bins.counts[listed] >= 10
     if np.count_nonzero((np.diff(listed) > 1) & is_full[1:] & is_full[:-1]) > 1:
         raise DataError(
-            f"The values {listing([bins.given[i] for i in listed.tolist()])} are unevenly spaced, "
-            "so their classes cannot be told. Label the counts with intervals, such as '10-20'."
+            f"The values {listing([bins.own_labels[i] for i in listed.tolist()])} are unevenly "
+            "spaced, so their bins are unknown. Label the counts with intervals, such as '10-20'."
         )
 
 
-def _check_zeros(fitted: Distribution, observed: Frequencies, notes: list[str]) -> None:
+def _check_zeros(fitted: Distribution, observed: LabelledCounts, notes: list[str]) -> None:
     """Report a first bin such as (0, 1], where the zeros that it leaves out would matter."""
     first = observed.ranges[0]
     open_at_zero = fitted.discrete and first.low == 0 and not first.has_low
-    if open_at_zero and observed.counts.sum() * fitted.shares(np.array([0.5]))[0] >= 5:
+    if open_at_zero and observed.counts.sum() * fitted.bin_probabilities(np.array([0.5]))[0] >= 5:
         warn_and_note(
             f"The first bin, {observed.labels[0]}, leaves out 0, and was opened to take it in. If "
             "pd.cut dropped zeros, cut again with include_lowest=True.",
@@ -197,18 +198,18 @@ def _check_zeros(fitted: Distribution, observed: Frequencies, notes: list[str]) 
         )
 
 
-def _rounded(values: Floats, counts: Ints, grid: Resolution) -> Frequencies:
-    centres, starts = np.unique(grid.centres(values).round(12), return_index=True)
-    return Frequencies(pd.Index(centres), np.add.reduceat(counts, starts))
+def _rounded(values: Floats, counts: Ints, grid: Rounding) -> LabelledCounts:
+    centres, starts = np.unique(grid.round(values).round(12), return_index=True)
+    return LabelledCounts(pd.Index(centres), np.add.reduceat(counts, starts))
 
 
-def _looks_raw(counts: Ints) -> bool:
+def _looks_like_raw_values(counts: Ints) -> bool:
     """Counts of successive values rise and fall smoothly; a long sample jumps about."""
     spread = np.var(counts)
     return bool(len(counts) >= 20 and spread and np.mean(np.diff(counts) ** 2.0) > 1.2 * spread)
 
 
-def _covering(bins: Bins, dist: Distribution, unlabelled: bool, notes: list[str]) -> Bins:
+def _cover_distribution(bins: Bins, dist: Distribution, unlabelled: bool, notes: list[str]) -> Bins:
     """Open the end bins, first adding empty ones if the data miss most of the distribution."""
     deciles = dist.quantiles(np.arange(1, 10) / 10) + dist.discrete / 2
     low, high = bins.edges[[0, -1]]
@@ -225,6 +226,6 @@ def _covering(bins: Bins, dist: Distribution, unlabelled: bool, notes: list[str]
             bins,
             edges=np.r_[before, bins.edges, after],
             counts=np.pad(bins.counts, (len(before), len(after))),
-            given=[None] * len(before) + bins.given + [None] * len(after),
+            own_labels=[None] * len(before) + bins.own_labels + [None] * len(after),
         )
     return bins.opened(*dist.support(), notes)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from formulareg.counts.goodness_of_fit.bins import short_label
-from formulareg.counts.goodness_of_fit.distributions import Distribution
+from formulareg.counts.goodness_of_fit.families import Distribution
 from formulareg.counts.labels import axis_names
 from formulareg.counts.pvalues import chisquare, exact, simulation
 from formulareg.counts.pvalues.choice import (
@@ -60,7 +60,7 @@ class GoodnessOfFitOptions(PValueOptions):
         return bins - 1 - parameters
 
     def contributions(self, counts: Ints, expected: Floats) -> Floats:
-        """Return each bin's share of the statistic."""
+        """Return each bin's term of the statistic."""
         return chisquare.contributions(self.statistic, counts - expected, expected)
 
     def is_sparse(self, expected: Floats) -> bool:
@@ -163,7 +163,7 @@ class GoodnessOfFitResult(CountResult):
 
     @property
     def contributions(self) -> "pd.Series[float]":
-        """Each bin's share of the statistic. They add up to it."""
+        """Each bin's term of the statistic. They add up to it."""
         return self._by_bin(self._contributions, "contribution")
 
     @property

@@ -9,19 +9,22 @@ from formulareg.linalg.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Resolution:
-    """Values lie a whole number of steps from `origin`; or, with no step, between `cuts`."""
+class Rounding:
+    """How values were rounded: to the grid `origin` + k × `step`, or unevenly, or not at all.
+
+    Unevenly rounded values have no step, and `cuts` holds the boundaries between them.
+    """
 
     step: float = 0.0
     origin: float = 0.0
     cuts: Floats | None = None
 
     @property
-    def is_coarse(self) -> bool:
+    def is_rounded(self) -> bool:
         """Whether each recorded value stands for an interval."""
         return self.step > 0 or self.cuts is not None
 
-    def snap(self, edges: Floats) -> Floats:
+    def nearest_boundaries(self, edges: Floats) -> Floats:
         """Move edges midway between recordable values, without changing any bin's count."""
         if self.step:
             below = np.floor((edges - self.origin) / self.step + 1e-3)
@@ -31,7 +34,7 @@ class Resolution:
             edges = self.cuts[np.searchsorted(between, edges)]
         return np.unique(edges[np.isfinite(edges)])
 
-    def centres(self, values: Floats) -> Floats:
+    def round(self, values: Floats) -> Floats:
         """Round to the grid. Halves go down, as in bins that are closed on the right."""
         steps = np.ceil((values - self.origin) / self.step - 0.501)
         return np.asarray(self.origin + steps * self.step)
@@ -39,16 +42,16 @@ class Resolution:
     def intervals(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the interval that each value was rounded from."""
         if self.cuts is None:
-            centres = self.centres(values)
+            centres = self.round(values)
             return centres - self.step / 2, centres + self.step / 2
         edges, place = np.r_[-np.inf, self.cuts, np.inf], np.searchsorted(self.cuts, values)
         return edges[place], edges[place + 1]
 
 
-WHOLE_NUMBERS = Resolution(step=1.0)
+WHOLE_NUMBERS = Rounding(step=1.0)
 
 
-def prevailing_rounding(values: Floats, counts: Ints) -> Resolution | None:
+def rounding_of_most(values: Floats, counts: Ints) -> Rounding | None:
     """Return the round step that most, but not all, of a frequency table was recorded to.
 
     One 170.5 among whole centimetres must not make every other half look like an empty bin.
@@ -69,11 +72,11 @@ def prevailing_rounding(values: Floats, counts: Ints) -> Resolution | None:
         # Data recorded more finely would fall as often midway between the grid's points as on them.
         either = on_grid(step / 2).sum()
         if hits.sum() > max(0.65 * either, either / 2 + 1.5 * math.sqrt(either)):
-            return Resolution(step)
+            return Rounding(step)
     return None
 
 
-def find_resolution(values: Floats) -> Resolution:
+def find_rounding(values: Floats) -> Rounding:
     """Return the even grid that sorted, distinct values lie on, or else cut midway between them."""
     gaps = np.diff(values)
     gaps = gaps[gaps > 1e-13 * np.abs(values).max()]  # 0.1 + 0.2 is 0.3
@@ -88,6 +91,12 @@ def find_resolution(values: Floats) -> Resolution:
             tidy = float(f"{step:.4g}")
             if abs(tidy - step) * gaps.sum() / step < 5e-3 * step:
                 on_grid = abs(values[0] / tidy - round(values[0] / tidy)) < 5e-3
-                return Resolution(tidy, 0.0 if on_grid else float(values[0]))
-            return Resolution(float(step), float(values[0]))
-    return Resolution(cuts=(values[1:] + values[:-1]) / 2)
+                return Rounding(tidy, 0.0 if on_grid else float(values[0]))
+            return Rounding(float(step), float(values[0]))
+    return Rounding(cuts=(values[1:] + values[:-1]) / 2)
+
+
+def rounding_note(step: float) -> str:
+    """Say that the values were taken as rounded."""
+    to = f" to the nearest {step:g}" if step else ""
+    return f"Values are taken as rounded{to}: bins meet midway between recorded values."

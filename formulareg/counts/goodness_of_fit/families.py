@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from types import SimpleNamespace
@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.linalg.arrays import Floats, Ints
@@ -26,6 +27,7 @@ SCIPY_NAMES = {
     "lognormal": "lognorm",
     "weibull": "weibull_min",
 }
+DIFFERENCE_STEP = 1e-5  # for derivatives, in the units of `Distribution.mover`
 _OUR_NAMES = {theirs: ours for ours, theirs in SCIPY_NAMES.items()}
 
 
@@ -56,8 +58,49 @@ class Distribution:
         low, high = map(float, self.family.support(**self.params))
         return (low - 0.5, high + 0.5) if self.discrete else (low, high)
 
+    def known_support(self) -> tuple[float, float]:
+        """Return the ends of the support, as far as they are known before estimating."""
+        (low, high), free = self.support(), self.free
+        if "loc" in free or (free and math.isnan(low)):
+            return -math.inf, math.inf
+        if self.name == "uniform" and free:
+            high = math.inf
+        if self.discrete and any(self.at(**{x: 2.0}).support()[1] > high for x in free):
+            high = math.inf  # a number of trials is still to be estimated
+        return self.params.get("loc", 0.0) if "scale" in free and self.family.a > 0 else low, high
+
+    @property
+    def estimates_trials(self) -> bool:
+        """Whether this is a binomial whose n is to be estimated."""
+        return self.name == "binomial" and "n" in self.free
+
+    def mover(self) -> Callable[[Floats], Self]:
+        """Return a function that moves the free parameters by each row of a matrix.
+
+        A positive parameter moves on the log scale and a probability on the logit scale, so any
+        move is allowed. A move of 1 shifts the distribution by roughly a standard deviation.
+        """
+        low, median, high = self.quantiles(np.array([0.16, 0.5, 0.84]))
+        spread = max((high - low) / 2, float(self.discrete))
+        relative_spread = spread / max(abs(median - self.params.get("loc", 0.0)), spread)
+
+        def along(name: str) -> Callable[[Floats], Any]:
+            def allows(trial: float) -> bool:  # scipy does not publish the ranges of shapes
+                return not math.isnan(self.at(**{name: trial}).support()[0])
+
+            value = self.params[name]
+            if name == "loc" or (name != "scale" and allows(-0.5)):
+                return lambda x: value + x * (spread if name == "loc" else 1)
+            if name == "scale" or (value >= 1 and name != "p") or allows(1.5):
+                unit = relative_spread if name in ("scale", "mu") else 1
+                return lambda x: value * np.exp(x * unit)
+            return lambda x: special.expit(special.logit(value) + x * relative_spread)
+
+        moves = list(enumerate((name, along(name)) for name in self.free))
+        return lambda rows: self.at(**{name: move(rows[:, [i]]) for i, (name, move) in moves})
+
     def quantiles(self, levels: Floats) -> Floats:
-        """Return the values below which these shares of the distribution lie."""
+        """Return the values below which these fractions of the distribution lie."""
         if self.discrete and self.name not in SCIPY_NAMES and hasattr(self.family, "pmf"):
             # scipy would search a tail such as Zipf's term by term, without end.
             values = self.support()[0] + 0.5 + np.arange(2000, dtype=float)
@@ -65,8 +108,6 @@ class Distribution:
                 running = np.cumsum(self.family.pmf(values, **self.params))
                 if running[-1] > 0.9:
                     return np.asarray(values[np.searchsorted(running[:-1], levels)])
-        if self.name in SCIPY_NAMES:
-            return np.asarray(self.family.ppf(levels, **self.params), dtype=float)
         # Some families complain of the far tails, where rough quantiles serve as well.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             return np.asarray(self.family.ppf(levels, **self.params), dtype=float)
@@ -81,7 +122,7 @@ class Distribution:
         ends, place = np.unique(np.concatenate([lower, upper]), return_inverse=True)
         return self._differences(ends, *np.split(place, 2))
 
-    def shares(self, cuts: Floats) -> Floats:
+    def bin_probabilities(self, cuts: Floats) -> Floats:
         """Return the probabilities of the bins that `cuts` divide the whole line into."""
         ends = np.concatenate([[-np.inf], cuts, [np.inf]])
         return self._differences(ends, np.s_[:-1], np.s_[1:])
@@ -178,17 +219,3 @@ def _with_parameters(family: Any, fixed: object, frozen: bool) -> Distribution:
             f"{family.name} for their ranges."
         )
     return distribution
-
-
-def fixed_support(dist: Distribution) -> tuple[float, float]:
-    """Return the ends of the support, as far as they are known before estimating."""
-    low, high = dist.support()
-    if dist.name == "uniform" and dist.free:
-        return (-math.inf if "loc" in dist.free else low), math.inf
-    if dist.free and (math.isnan(low) or "loc" in dist.free):
-        return -math.inf, math.inf
-    if dist.discrete and any(dist.at(**{x: 2.0}).support()[1] > high for x in dist.free):
-        high = math.inf  # a number of trials is still to be estimated
-    return (
-        dist.params.get("loc", 0.0) if "scale" in dist.free and dist.family.a > 0 else low
-    ), high

@@ -27,8 +27,8 @@ _REMEDY = "Pass counts, such as df.x.value_counts(); for raw numbers, use chisq_
 
 
 @dataclass(frozen=True, eq=False)
-class Frequencies:
-    """Labelled counts. With `by_frequency`, their order is an accident of ``value_counts``."""
+class LabelledCounts:
+    """Labelled counts. `by_frequency` says that ``value_counts`` chose their order."""
 
     labels: pd.Index
     counts: Ints
@@ -44,7 +44,7 @@ class Frequencies:
         """The range of each label; empty unless every label is a number or a range."""
         return read_ranges(self.labels)
 
-    def natural_order(self) -> Ints:
+    def sorted_order(self) -> Ints:
         """Return the positions in order of range or of category, or else as they stand."""
         if self.ranges:
             return range_order(self.ranges)
@@ -67,7 +67,7 @@ class Frequencies:
         return self.take(np.delete(np.arange(len(self.labels)), total))
 
 
-def read_frequencies(given: Any, notes: list[str]) -> Frequencies:
+def read_counts(given: Any, notes: list[str]) -> LabelledCounts:
     """Read counts, or count a column of categories."""
     if is_dask(given) and given.ndim == 1 and given.dtype.kind in "iuf":
         raise DataError(
@@ -76,7 +76,7 @@ def read_frequencies(given: Any, notes: list[str]) -> Frequencies:
     series = given if is_dask(given) else labelled(given)
     if is_dask(given) or _holds_categories(series):
         counted = count_rows([series], notes)
-        observed = Frequencies(counted.levels[0], counted.counts, by_frequency=True)
+        observed = LabelledCounts(counted.levels[0], counted.counts, by_frequency=True)
         if counted.incomplete and observed.ranges and not observed.ranges[0].is_single:
             warn_and_note(
                 "pd.cut makes values outside its edges missing, and leaving them out distorts the "
@@ -87,7 +87,7 @@ def read_frequencies(given: Any, notes: list[str]) -> Frequencies:
 
     labels = series.index
     counts = as_counts(series.to_numpy(), lambda i: f"The count of {listing([labels[i]])}", _REMEDY)
-    observed = Frequencies(
+    observed = LabelledCounts(
         labels, counts, series.name == "count" and bool((np.diff(counts) <= 0).all())
     )
     # A long, named column of a few small numbers, on a frame's row numbers.
@@ -115,13 +115,6 @@ def read_frequencies(given: Any, notes: list[str]) -> Frequencies:
 
 def labelled(given: object) -> "pd.Series[Any]":
     """Return one set of numbers as a Series, with positions for labels if it had none."""
-    series = _as_labelled(given)
-    if isinstance(series.index, pd.MultiIndex) and series.index.nlevels == 1:
-        return series.set_axis(series.index.get_level_values(0))  # df[["a"]].value_counts()
-    return series
-
-
-def _as_labelled(given: object) -> "pd.Series[Any]":
     if isinstance(given, tuple) and is_list_of(given, np.ndarray) and len(given) == 2:
         counts, edges = given
         if edges.shape == (counts.size + 1,) and (edges[1:] > edges[:-1]).all():  # np.histogram
@@ -130,9 +123,9 @@ def _as_labelled(given: object) -> "pd.Series[Any]":
                 edges[-1] = np.nextafter(edges[-1], np.inf)
             return pd.Series(counts, pd.IntervalIndex.from_breaks(edges, "left"))
     if isinstance(given, Mapping):
-        return pd.Series(list(given.values()), index=pd.Index(list(given)), dtype=object)
+        given = pd.Series(list(given.values()), index=pd.Index(list(given)), dtype=object)
     if isinstance(given, pd.DataFrame) and given.shape[1] != 1 and len(given) == 1:
-        return given.iloc[0]
+        given = given.iloc[0]
     if (isinstance(given, pd.DataFrame) and given.shape[1] > 1) or (
         isinstance(given, list | tuple | np.ndarray) and as_array(given).ndim > 1
     ):
@@ -140,7 +133,10 @@ def _as_labelled(given: object) -> "pd.Series[Any]":
             "Expected one set of numbers, not a table. Take a column with "
             "df.set_index('bin')['count'], or test a two-way table with chisq_independence."
         )
-    return as_series(given)
+    series = as_series(given)
+    if isinstance(series.index, pd.MultiIndex) and series.index.nlevels == 1:
+        return series.set_axis(series.index.get_level_values(0))  # df[["a"]].value_counts()
+    return series
 
 
 def _holds_categories(series: "pd.Series[Any]") -> bool:

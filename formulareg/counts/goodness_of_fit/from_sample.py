@@ -9,22 +9,17 @@ import pandas as pd
 
 from formulareg.counts.goodness_of_fit.against_distribution import (
     FittedDistribution,
-    against_fit,
+    against_distribution,
     check_trials,
     fit_sample,
-    rounding_note,
     spanning_uniform,
     with_geometric_origin,
 )
 from formulareg.counts.goodness_of_fit.bins import MAX_BINS, Bins
-from formulareg.counts.goodness_of_fit.distributions import (
-    Distribution,
-    fixed_support,
-    read_distribution,
-)
-from formulareg.counts.goodness_of_fit.observations import Observations, read_sample
+from formulareg.counts.goodness_of_fit.families import Distribution, read_distribution
+from formulareg.counts.goodness_of_fit.read_sample import Sample, read_sample
 from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
-from formulareg.counts.goodness_of_fit.rounding import WHOLE_NUMBERS
+from formulareg.counts.goodness_of_fit.rounding import WHOLE_NUMBERS, rounding_note
 from formulareg.errors import DataError, FormularegError, plural
 from formulareg.linalg.arrays import Floats
 
@@ -78,42 +73,42 @@ def chisq_gof_sample(
     """
     options = GoodnessOfFitOptions(statistic, method, seed, ddof=ddof, min_expected=min_expected)
     dist = read_distribution(distribution, params)
-    sample, name = read_sample(values, whole=dist.discrete, progress=progress)
+    sample, name = read_sample(values, discrete=dist.discrete, progress=progress)
     notes = [f"Left out {plural(sample.missing, 'missing value')}."] if sample.missing else []
-    resolution = WHOLE_NUMBERS if dist.discrete else sample.resolution()
-    if not dist.discrete and resolution.is_coarse:
-        notes.append(rounding_note(resolution.step))
+    rounding = WHOLE_NUMBERS if dist.discrete else sample.rounding()
+    if not dist.discrete and rounding.is_rounded:
+        notes.append(rounding_note(rounding.step))
     dist = with_geometric_origin(dist, has_zero=sample.low == 0, notes=notes)
-    if dist.name == "uniform" and dist.free and resolution.step:
-        margin = _margin(sample, resolution.step)
+    if dist.name == "uniform" and dist.free and rounding.step:
+        margin = _uniform_overhang(sample, rounding.step)
         dist = spanning_uniform(dist, sample.low - margin, sample.high + margin, notes)
-    _check_support(sample, dist.name, *fixed_support(dist))
-    fit = fit_sample(dist, sample, resolution)
+    _check_support(sample, dist.name, *dist.known_support())
+    fit = fit_sample(dist, sample, rounding)
     check_trials(fit.distribution, sample.high, notes)
     low, high = fit.distribution.support()
     if dist.name == "uniform":
         slack = 1e-12 * (high - low)
         _check_support(sample, dist.name, low - slack, high + slack)
 
-    cuts = resolution.snap(_cuts(bins, sample, fit, options, notes))
+    cuts = rounding.nearest_boundaries(_cuts(bins, sample, fit, options, notes))
     cuts = cuts[(cuts > low) & (cuts < high)]
-    counts = sample.histogram(cuts + 1e-3 * resolution.step)  # a value on a boundary goes below it
-    if resolution.step and not dist.discrete:  # the support's ends need not lie on the grid
+    counts = sample.histogram(cuts + 1e-3 * rounding.step)  # a value on a boundary goes below it
+    if rounding.step and not dist.discrete:  # the support's ends need not lie on the grid
         low, high = -math.inf, math.inf
     edges = np.r_[low, cuts, high]
-    binned = Bins(edges, counts, [None] * len(counts), resolution.step, "right")
-    return against_fit(binned, fit, name, options, notes)
+    binned = Bins(edges, counts, [None] * len(counts), rounding.step, "right")
+    return against_distribution(binned, fit, name, options, notes)
 
 
 def _cuts(
     bins: object,
-    sample: Observations,
+    sample: Sample,
     fit: FittedDistribution,
     options: GoodnessOfFitOptions,
     notes: list[str],
 ) -> Floats:
     """Return the inner edges: the user's, single values, or quantiles of the distribution."""
-    dist, n, step = fit.distribution, sample.n, fit.resolution.step
+    dist, n, step = fit.distribution, sample.n, fit.rounding.step
     if bins is None:
         most = int(n // max(options.min_expected, 1))
         count = min(math.ceil(2 * n**0.4), most)
@@ -124,9 +119,11 @@ def _cuts(
                 notes.append("Each value has a bin of its own, before pooling.")
                 return np.arange(first - step, last + step, step)
         by_rule = count < most
-        # Snapped to the grid, some fall just short: one bin fewer loses less than pooling pairs.
+        # On the grid, some expect just too few: one bin fewer loses less than pooling pairs.
         for fewer in range(count, max(count // 2, len(dist.free) + 1), -1) if step else ():
-            shares = dist.shares(fit.resolution.snap(_equal_cuts(dist, fewer, step)))
+            shares = dist.bin_probabilities(
+                fit.rounding.nearest_boundaries(_equal_cuts(dist, fewer, step))
+            )
             if n * shares[shares > 0].min() >= options.min_expected:
                 by_rule, count = by_rule and fewer == count, fewer
                 break
@@ -148,7 +145,7 @@ def _cuts(
 
 def _equal_cuts(dist: Distribution, count: int, step: float) -> Floats:
     quantiles = dist.quantiles(np.arange(1, count) / count)
-    return quantiles if dist.discrete else quantiles - step / 2  # to snap to the nearest boundary
+    return quantiles if dist.discrete else quantiles - step / 2  # to move to the nearest boundary
 
 
 def _read_edges(bins: object) -> Floats:
@@ -166,7 +163,7 @@ def _read_edges(bins: object) -> Floats:
     return edges
 
 
-def _margin(sample: Observations, step: float) -> float:
+def _uniform_overhang(sample: Sample, step: float) -> float:
     """Return how far a uniform distribution reaches beyond the ends of a sample on a grid.
 
     A discrete uniform gives its end values as often as the others; a rounded continuous one, half
@@ -180,7 +177,7 @@ def _margin(sample: Observations, step: float) -> float:
     return 0.0 if gain > 0 else step / 2
 
 
-def _check_support(sample: Observations, name: str, low: float, high: float) -> None:
+def _check_support(sample: Sample, name: str, low: float, high: float) -> None:
     if sample.low < low or sample.high > high:
         stray = sample.low if sample.low < low else sample.high
         raise DataError(

@@ -9,11 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.goodness_of_fit.rounding import (
-    Resolution,
-    find_resolution,
-    prevailing_rounding,
-)
+from formulareg.counts.goodness_of_fit.rounding import Rounding, find_rounding, rounding_of_most
 from formulareg.data.dataset import as_series
 from formulareg.data.partitions import is_dask, reduce_partitions
 from formulareg.data.variable import Variable, values_of
@@ -26,8 +22,8 @@ _BLOCK = 32_768
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
-    """A sample's size, moments and range, with the `data` themselves for any further sums.
+class Sample:
+    """A sample's size, moments and range, and the `data` themselves, for any further sums.
 
     With `counts`, `values` and `counts` are the whole frequency table. Without, `values` are just
     enough distinct values to show how finely the data were recorded.
@@ -69,16 +65,16 @@ class Observations:
             below = self._total(lambda block: np.searchsorted(np.sort(block), cuts, side="right"))
         return np.diff(below, prepend=0, append=self.n)
 
-    def resolution(self) -> Resolution:
+    def rounding(self) -> Rounding:
         """Judge from the ties how finely the values were recorded."""
         if len(self.values) in (0, self.n):
-            return Resolution()
-        if self.counts is not None and (grid := prevailing_rounding(self.values, self.counts)):
+            return Rounding()
+        if self.counts is not None and (grid := rounding_of_most(self.values, self.counts)):
             return grid
-        found = find_resolution(self.values)
+        found = find_rounding(self.values)
         # Off an even grid, a few ties are no sign of rounding.
         heavily_tied = self.counts is not None and 2 * len(self.values) <= self.n
-        return found if found.step or heavily_tied else Resolution()
+        return found if found.step or heavily_tied else Rounding()
 
     def _total(self, summarise: Callable[[Floats], Any]) -> Any:
         def by_block(values: Floats) -> Any:
@@ -92,21 +88,19 @@ class Observations:
         )
 
 
-def read_sample(
-    values: object, *, whole: bool, progress: bool | None
-) -> tuple[Observations, object]:
-    """Summarise a column in one pass, and return its name. `whole` refuses fractions."""
+def read_sample(values: object, *, discrete: bool, progress: bool | None) -> tuple[Sample, object]:
+    """Summarise a column in one pass, and return its name. `discrete` refuses fractions."""
     if is_dask(values) and getattr(values, "ndim", 0) == 1:
         column: Any = values
 
-        def summarise(part: "pd.Series[Any]") -> Observations:
-            return _summarise(_numbers(part), len(part), whole)
+        def summarise(part: "pd.Series[Any]") -> Sample:
+            return _summarise(_numbers(part), len(part), discrete)
 
         sample = reduce_partitions(column, summarise, _merge, progress=progress)
     else:
         column = as_series(values)
         values = _numbers(column)
-        sample = _summarise(values, len(column), whole)
+        sample = _summarise(values, len(column), discrete)
     if not sample.n:
         raise DataError("The sample has no values that are not missing.")
     return replace(sample, data=values, progress=progress), column.name
@@ -134,11 +128,11 @@ def _numbers(column: "pd.Series[Any]") -> Floats:
     )
 
 
-def _summarise(values: Floats, rows: int, whole: bool) -> Observations:
+def _summarise(values: Floats, rows: int, discrete: bool) -> Sample:
     n = len(values)
     if not n:
-        return Observations(0, 0.0, 0.0, np.inf, -np.inf, values, np.zeros(0, np.intp), rows)
-    if whole and (fractions := values[values != np.rint(values)]).size:
+        return Sample(0, 0.0, 0.0, np.inf, -np.inf, values, np.zeros(0, np.intp), rows)
+    if discrete and (fractions := values[values != np.rint(values)]).size:
         raise DataError(
             f"The sample holds {listing(fractions, most=3)}, but this distribution gives whole "
             "numbers. Choose a continuous one."
@@ -147,12 +141,12 @@ def _summarise(values: Floats, rows: int, whole: bool) -> Observations:
     if n > _MOST_DISTINCT and not _has_ties(values):
         distinct, counts = values[:0], None
     else:
-        distinct, counts = _capped(*np.unique(values, return_counts=True))
+        distinct, counts = _limit_table(*np.unique(values, return_counts=True))
     mean = float(values.mean())
     blocks = (values[i : i + _BLOCK] - mean for i in range(0, n, _BLOCK))
     with np.errstate(over="ignore"):
         squares = float(sum(np.square(block).sum() for block in blocks))
-    return Observations(n, mean, squares, values.min(), values.max(), distinct, counts, rows - n)
+    return Sample(n, mean, squares, values.min(), values.max(), distinct, counts, rows - n)
 
 
 def _has_ties(values: Floats) -> bool:
@@ -160,14 +154,14 @@ def _has_ties(values: Floats) -> bool:
     return bool((np.diff(np.sort(subsample)) == 0).any())
 
 
-def _capped(values: Floats, counts: Ints | None) -> tuple[Floats, Ints | None]:
+def _limit_table(values: Floats, counts: Ints | None) -> tuple[Floats, Ints | None]:
     if counts is not None and len(values) <= _MOST_DISTINCT:
         return values, counts
     start = max(len(values) - _SUBSAMPLE, 0) // 2
     return values[start : start + _SUBSAMPLE].copy(), None
 
 
-def _merge(parts: list[Observations]) -> Observations:
+def _merge(parts: list[Sample]) -> Sample:
     n = sum(part.n for part in parts)
     mean = sum(part.mean * (part.n / max(n, 1)) for part in parts)
     squares = sum(part.squares + part.n * (part.mean - mean) ** 2 for part in parts)
@@ -178,4 +172,4 @@ def _merge(parts: list[Observations]) -> Observations:
         counts = np.bincount(place, np.concatenate(tables)).astype(np.intp)
     low, high = min(part.low for part in parts), max(part.high for part in parts)
     missing = sum(part.missing for part in parts)
-    return Observations(n, mean, squares, low, high, *_capped(values, counts), missing)
+    return Sample(n, mean, squares, low, high, *_limit_table(values, counts), missing)
