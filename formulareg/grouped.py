@@ -99,11 +99,14 @@ class GroupedModels(Displayable):
         self._groups, self._results, self.n_dropped = groups, results, n_dropped
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.to_state((self._groups, vars(self._results), self.n_dropped))
+        return storage.to_state(
+            groups=self._groups, estimates=self._results, dropped=self.n_dropped
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._groups, results, self.n_dropped = storage.from_state(state)
-        self._results = GroupEstimates(**results)
+        parts = storage.from_state(state)
+        self._groups, self._results = parts["groups"], parts["estimates"]
+        self.n_dropped = parts["dropped"]
 
     def __len__(self) -> int:
         return len(self._groups.keys)

@@ -35,10 +35,10 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         self._fit = fit
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.to_state(self._fit)
+        return storage.to_state(fit=self._fit)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._fit = storage.from_state(state)
+        self._fit = storage.from_state(state)["fit"]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return type(self)(self._fit)  # nothing in the record can change

@@ -22,8 +22,11 @@ def stored(file):
 
 
 @pytest.mark.parametrize(("file", "name"), [(f, name) for f in RECORDED for name in RECORDED[f]])
-def test_a_stored_model_gives_its_recorded_numbers(file, name):
+@pytest.mark.parametrize("stored_again", [False, True])
+def test_a_stored_model_gives_its_recorded_numbers(file, name, stored_again):
     model = pickle.loads(stored(file)[name])
+    if stored_again:
+        model = pickle.loads(pickle.dumps(model))
     assert "tidy" in RECORDED[file][name]
     for question, recorded in RECORDED[file][name].items():
         answer = catalogue.ask(question, model, frames().get(name, data()))

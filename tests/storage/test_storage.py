@@ -1,5 +1,7 @@
 import copy
+import enum
 import gc
+import inspect
 import pickle
 import pickletools
 import subprocess
@@ -13,6 +15,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import formulareg as fr
+from formulareg.storage.schema import RECORDS
 from tests.storage.stored import example
 
 
@@ -38,10 +41,24 @@ def test_the_state_is_plain_data():
     assert imports == {"formulareg.model LinearModel", "formulareg.grouped GroupedModels"}
 
 
-def test_a_later_format_is_refused(small):
+def reloaded(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def test_what_a_newer_release_stored_is_refused(small):
     state = fr.ols("y ~ x", small).__getstate__()
-    with pytest.raises(fr.FormularegError, match="Upgrade"):
-        fr.LinearModel.__new__(fr.LinearModel).__setstate__({**state, "format": 99})
+    kind, keys = state["fit"]
+    assert (state["format"], kind) == (2, "least squares")
+    for change in ({"format": 99}, {"fit": ("lasso", keys)}, {"fit": (kind, {**keys, "new": 1})}):
+        with pytest.raises(fr.FormularegError, match="newer release.*Upgrade"):
+            fr.LinearModel.__new__(fr.LinearModel).__setstate__(state | change)
+
+
+@pytest.mark.parametrize("tag", RECORDS)
+def test_the_schema_leaves_out_no_attribute(tag):
+    kind, attributes = RECORDS[tag]
+    never_stored = {"source"} if tag == "rows" else set()
+    assert set(attributes.values()) == set(inspect.signature(kind).parameters) - never_stored
 
 
 def test_pickle_and_joblib_in_a_new_process(tmp_path):
@@ -112,3 +129,53 @@ def test_a_function_that_cannot_be_stored_is_asked_for(small):
 def test_any_index_survives(small, index):
     loaded = pickle.loads(pickle.dumps(fr.ols("y ~ x", small.set_axis(index))))
     pd.testing.assert_index_equal(loaded.resid.index, index)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda rows: fr.ols("y ~ x + who", rows),
+        lambda rows: fr.ols("y ~ x + I(who == 'person 001')", rows),
+        lambda rows: fr.ols("y ~ x", rows, cov_type="cluster", groups="who"),
+        lambda rows: fr.ols("y ~ x", rows, absorb="who"),
+        lambda rows: fr.ols("y ~ x", rows.set_index("who")),
+        lambda rows: fr.ols("y ~ x", rows.set_index(["who", "name"])),
+        lambda rows: fr.ols_by("y ~ x", rows, by="who"),
+    ],
+)
+def test_labels_of_the_parent_frame_are_not_stored(fit):
+    names = [f"person {k // 4:03}" for k in range(2000)]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)), columns=["x", "y"])
+    frame = frame.assign(who=pd.Categorical(names), name=names)
+    model = fit(frame[:100])
+    assert b"person 024" in pickle.dumps(model)
+    assert b"person 025" not in pickle.dumps(model)
+    assert str(reloaded(model).summary()) == str(model.summary())
+    if isinstance(model, fr.Model):
+        assert_series_equal(reloaded(model).predict(frame[3:9]), model.predict(frame[3:9]))
+
+
+def test_a_slice_of_a_multiindex_is_stored_without_the_other_labels(small):
+    index = pd.MultiIndex.from_product([["kept", "private"], range(12)])[:12]
+    assert b"private" not in pickle.dumps(fr.ols("y ~ x", small.set_axis(index)))
+
+
+@pytest.mark.parametrize(("term", "ordered"), [("g.cat.codes", False), ("I(g > 'b')", True)])
+def test_categories_on_which_a_term_depends_are_kept(small, term, ordered):
+    frame = small.assign(g=pd.Categorical(list("acd") * 4, list("abcd"), ordered))
+    model, new = fr.ols(f"y ~ {term}", frame), {"g": list("abcd")}
+    assert_series_equal(reloaded(model).predict(new), model.predict(new))
+
+
+@pytest.mark.parametrize("pickles", [True, False])
+def test_levels_whose_class_is_gone_stay_distinct(small, monkeypatch, pickles):
+    colour = enum.Enum("Colour", "RED GREEN BLUE", module=__name__)
+    model = fr.ols("y ~ x + g", small.assign(g=list(colour) * 4))
+    with monkeypatch.context() as patch:
+        if pickles:
+            patch.setitem(globals(), "Colour", colour)
+        stored = pickle.dumps(model)
+    for loaded in (pickle.loads(stored), reloaded(pickle.loads(stored))):
+        means, expected = loaded.emmeans("g"), model.emmeans("g")
+        assert list(map(str, means.index)) == list(map(str, expected.index))
+        np.testing.assert_array_equal(means, expected)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import formulareg as fr
-from formulareg.storage.state import FORMAT
+from formulareg.storage import FORMAT
 
 HERE = Path(__file__).parent
 

@@ -1,0 +1,85 @@
+"""Migrate format 1 to format 2, from plain data to plain data.
+
+Format 1 stored each record as ``("record", class, fields)``, under the names that its classes and
+their fields had at the time. Arrays, labels and dates were written as they still are.
+"""
+
+from itertools import count
+from typing import Any
+
+# Each class's tag in format 2, and the keys of those fields that were renamed or (None) dropped.
+_RECORDS: dict[str, tuple[str, dict[str, str | None]]] = {
+    "Fit": ("least squares", {"tally": "row_counts"}),
+    "Groups": ("least squares by group", {"sample": "rows"}),
+    "Solution": ("solution", {"depth": "precision"}),
+    "Doubled": ("double-double", {}),
+    "Covariance": ("covariance", {}),
+    "Absorption": ("absorbed effects", {"singletons": None}),
+    "InMemory": ("rows in memory", {"sample": "rows"}),
+    "Detached": ("no rows", {}),
+    "Sample": ("rows", {"all_index": "index", "groups": "clusters", "source": None}),
+    "Tally": ("row counts", {}),
+    "Design": ("design", {}),
+    "Factor": ("factor", {}),
+    "Recurrence": ("orthogonal polynomials", {}),
+    "Unkept": ("not stored", {}),
+    "Columns": ("columns", {"strips": "subterms"}),
+    "Term": ("term", {}),
+    "Strip": ("subterm", {"partners": "lower_order", "factors": "crossing"}),
+    "Coding": ("contrasts", {}),
+}
+
+
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the same model in format 2."""
+    content = _Migration().of(state["content"])
+    if content[0] != "tuple":
+        return {"format": 2, "fit": content}
+    _, groups, (_, keys, values), dropped = content
+    estimates = "estimates by group", dict(zip(keys, values, strict=True))
+    return {"format": 2, "groups": groups, "estimates": estimates, "dropped": dropped}
+
+
+class _Migration:
+    def __init__(self) -> None:
+        self._done: dict[int, Any] = {}  # what was stored once stays so
+        self._numbers = count(1)
+
+    def of(self, stored: Any) -> Any:
+        if isinstance(stored, list):
+            return [self.of(item) for item in stored]
+        if not isinstance(stored, tuple):
+            return stored
+        if stored[:2] == ("record", "Unkept") and stored[2]["reason"].startswith("could not"):
+            # One record stood for all that could not be pickled, even for different levels.
+            number = next(self._numbers)
+            return "object", number, f"unknown value {number}"
+        if id(stored) not in self._done:
+            self._done[id(stored)] = self._tagged(*stored)
+        return self._done[id(stored)]
+
+    def _tagged(self, tag: str, *parts: Any) -> tuple[Any, ...]:
+        if tag in ("pickled", "module"):
+            return "object", parts[0], f"unknown value {next(self._numbers)}"
+        if tag != "record":
+            return (tag, *map(self.of, parts))
+        (tag, keys), fields = _RECORDS[parts[0]], parts[1].items()
+        values = {key: self.of(value) for name, value in fields if (key := keys.get(name, name))}
+        if values.get("absorption"):
+            values = _absorbed_fit(values)
+        return tag, _factor(values) if tag == "factor" else values
+
+
+def _absorbed_fit(fit: dict[str, Any]) -> dict[str, Any]:
+    """Exchange the rows: the fit held the demeaned ones, and its absorption those given."""
+    (_, absorption), (_, demeaned) = fit["absorption"], fit["source"][1]["rows"]
+    (_, given), (_, _, columns) = absorption.pop("sample"), demeaned["values"]
+    _, dtype, (_, length), _ = columns[0]
+    content = b"".join(column[-1] for column in columns)
+    absorption["demeaned"] = "array", dtype, [len(columns), length], content
+    rows = "rows", given | {"clusters": demeaned["clusters"]}  # they may have been changed since
+    return fit | {"design": given["design"], "source": ("rows in memory", {"rows": rows})}
+
+
+def _factor(values: dict[str, Any]) -> dict[str, Any]:
+    return values
