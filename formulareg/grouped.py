@@ -119,7 +119,7 @@ class GroupedModels(Displayable):
         position = keys.get_loc(key) if key in keys else None
         if not isinstance(position, int | np.integer):
             raise KeyError(f"There is no group {key!r}.{did_you_mean(key, keys[:10_000])}")
-        return LinearModel(self._groups.fit_one(self._groups.members[position]))
+        return LinearModel(self._groups.fit_one(position))
 
     def _by_column(self, values: Floats) -> pd.DataFrame:
         columns = self._groups.sample.design.columns.index

@@ -17,8 +17,7 @@ from formulareg.formula.limits import MOST_COLUMNS, MOST_CROSSED_FACTORS
 from formulareg.formula.parse import Formula
 from formulareg.formula.syntax import marked
 from formulareg.linalg.arrays import Ints
-from formulareg.linalg.blocks import Layout, Subterm
-from formulareg.linalg.coding import Coding
+from formulareg.linalg.blocks import Coding, Layout, Subterm
 
 Product = tuple[tuple[str, int], ...]  # the numeric factors' columns that a subterm multiplies
 RESPONSE = "~"  # the response's key among the factors, which no expression can have

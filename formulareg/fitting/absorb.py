@@ -14,16 +14,15 @@ from formulareg.data.variable import ranks
 from formulareg.design.columns import Columns
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, unseen_levels
-from formulareg.fitting.passes import rough_means, solve_rows
-from formulareg.fitting.source import InMemory
+from formulareg.fitting.source import InMemory, rough_means, solve_rows
 from formulareg.fitting.working import plain_columns, with_plain_columns
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.demean import (
     ERROR_OF_ONE,
     ERROR_OF_SEVERAL,
-    cancelling_effects,
-    connected_sets,
-    sweep,
+    connected_components,
+    demean,
+    random_null_effects,
 )
 from formulareg.linalg.solver import Solution
 
@@ -47,20 +46,16 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
     weights = sample.row_weights()
     squares, centered_tss = _sums_of_squares(values, weights)
     codes, levels = zip(*map(sample.cells, sample.absorbed), strict=True)
-    taken = sweep(values, [c.astype(np.intp) for c in codes], weights, squares)
+    subtracted = demean(values, [c.astype(np.intp) for c in codes], weights, squares)
 
     values, columns = sample.spread_out(values), _without_intercept(sample.design)
-    source, offsets = (
-        InMemory(with_plain_columns(sample, columns, values)),
-        shift[layout.subterm_of],
-    )
-    error_squares = (ERROR_OF_ONE if len(codes) == 1 else ERROR_OF_SEVERAL) ** 2 * np.append(
-        0, squares
-    )
+    source = InMemory(with_plain_columns(sample, columns, values))
+    relative_error = ERROR_OF_ONE if len(codes) == 1 else ERROR_OF_SEVERAL
+    error_squares = relative_error**2 * np.append(0, squares)
     solution = solve_rows(source, columns.layout, len(sample), error_squares=error_squares)
     combinations = np.vstack([solution.residual.high, solution.null])
-    effects = [combinations[:, 1:] @ by_level for by_level in taken]
-    effects[0] += combinations @ offsets[:, None]
+    effects = [combinations[:, 1:] @ by_level for by_level in subtracted]
+    effects[0] += combinations @ shift[layout.subterm_of, None]
     df = sum(map(len, levels)) - len(levels) + 1
     names = tuple(factor.name for factor in sample.absorbed)
     return solution, Absorption(names, levels, tuple(effects), df, centered_tss, values)
@@ -93,8 +88,8 @@ class Absorption:
     names, levels
         Each absorbed factor's name, and the levels that the rows used have.
     effects
-        For each factor, a row with the effect of each level; then a row for each of the solution's
-        null combinations, with what demeaning took from it.
+        For each factor, a matrix with a column for each level. Its first row holds the effects.
+        The others hold what demeaning subtracted from Zv, for each null vector v of the solution.
     df
         The degrees of freedom that the effects take.
     centered_tss
@@ -109,7 +104,7 @@ class Absorption:
     df: int
     centered_tss: float
     demeaned: Floats
-    _found: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    _cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def columns(self, design: Design) -> Columns:
         """Return the design's columns that keep a coefficient."""
@@ -119,29 +114,29 @@ class Absorption:
         """Return the rows with their columns and their response demeaned."""
         return with_plain_columns(fitted, self.columns(fitted.design), self.demeaned)
 
-    def _connected(self, fitted: Sample) -> dict[tuple[int, int], tuple[Ints, Ints]]:
-        """For each pair of factors, return the connected set of each level of both."""
-        if "connected" not in self._found:
+    def _components(self, fitted: Sample) -> dict[tuple[int, int], tuple[Ints, Ints]]:
+        """For each pair of factors, return the connected component of each level of both."""
+        if "components" not in self._cache:
             codes = [fitted.cells(factor)[0] for factor in fitted.absorbed]
             pairs = itertools.combinations(range(len(codes)), 2)
-            self._found["connected"] = {
-                (i, j): connected_sets(codes[i], codes[j]) for i, j in pairs
+            self._cache["components"] = {
+                (i, j): connected_components(codes[i], codes[j]) for i, j in pairs
             }
-        return dict(self._found["connected"])
+        return dict(self._cache["components"])
 
-    def _cancelling(self, fitted: Sample) -> list[Floats]:
+    def _null_effects(self, fitted: Sample) -> list[Floats]:
         """Return random effects for each factor that add up to 0 in every estimable row."""
-        if "cancelling" not in self._found:
+        if "null" not in self._cache:
             codes = [fitted.cells(factor)[0].astype(np.intp) for factor in fitted.absorbed]
-            self._found["cancelling"] = cancelling_effects(codes)
-        return list(self._found["cancelling"])
+            self._cache["null"] = random_null_effects(codes)
+        return list(self._cache["null"])
 
     def effects_by_level(self, fitted: Sample) -> "dict[str, pd.Series[float]]":
-        """Return the effects. After the first factor, each connected set's first level has 0."""
+        """Return the effects. After the first factor, each component's first level has 0."""
         effects = [effect[0].copy() for effect in self.effects]
         orders = [np.argsort(ranks(levels)) for levels in self.levels]
         for j in range(1, len(effects)):
-            first_sets, sets = self._connected(fitted)[0, j]
+            first_sets, sets = self._components(fitted)[0, j]
             baselines = effects[j][orders[j][np.unique(sets[orders[j]], return_index=True)[1]]]
             effects[0] += baselines[first_sets]
             effects[j] -= baselines[sets]
@@ -156,7 +151,7 @@ class Absorption:
     ) -> tuple[Floats, Mask]:
         """Return X b for new rows, with their levels' effects, and which are estimable."""
         assert sample.source
-        # The first combination gives the prediction. The rest must vanish, as they do in the fit.
+        # The first vector gives the prediction. A row z is estimable if zv = 0 for the others.
         combinations = np.vstack([solution.residual.high, solution.null])
         values, sizes = np.empty((2, len(combinations), len(sample)))
         for rows, block in sample.blocks(np.zeros(len(sample.design.columns.subterms))):
@@ -166,9 +161,8 @@ class Absorption:
             )
 
         estimable, complete = np.ones((2, len(sample)), dtype=bool)
-        found = []
-        parts = zip(fitted.absorbed, self.levels, self.effects, strict=True)
-        for factor, levels, effects in parts:
+        level_codes = []
+        for factor, levels, effects in zip(fitted.absorbed, self.levels, self.effects, strict=True):
             if factor.name not in sample.source:
                 raise DataError(
                     f"The new data need a column {factor.name!r} for the absorbed factor. If that "
@@ -179,16 +173,17 @@ class Absorption:
             unseen = np.append(factor.cells[1].get_indexer(labels) < 0, False)[codes]
             if unseen.any():
                 raise unseen_levels(factor.name, labels[np.unique(codes[unseen])], levels)
-            found.append(np.append(levels.get_indexer(labels), -1)[codes])
+            level_codes.append(np.append(levels.get_indexer(labels), -1)[codes])
             complete &= codes >= 0
-            estimable &= found[-1] >= 0
-            values += effects[:, found[-1]]
+            estimable &= level_codes[-1] >= 0
+            values += effects[:, level_codes[-1]]
             sizes += effects.std(axis=1, keepdims=True)
-        for (i, j), (first_sets, second_sets) in self._connected(fitted).items():
-            estimable &= first_sets[found[i]] == second_sets[found[j]]
-        if len(found) > 2:  # three can be tied though no two are, as age, period and cohort
+        for (i, j), (first_sets, second_sets) in self._components(fitted).items():
+            estimable &= first_sets[level_codes[i]] == second_sets[level_codes[j]]
+        if len(level_codes) > 2:  # three can be collinear though no two are: age, period, cohort
             total = sum(
-                effects[at] for effects, at in zip(self._cancelling(fitted), found, strict=True)
+                effects[at]
+                for effects, at in zip(self._null_effects(fitted), level_codes, strict=True)
             )
             estimable &= np.abs(total) < 1e-5
         estimable &= (np.abs(values[1:]) <= 1e-7 * sizes[1:]).all(axis=0)

@@ -24,13 +24,10 @@ def residuals(fit: Fit) -> "pd.Series[float]":
 def fitted(fit: Fit) -> "pd.Series[float]":
     """Return the fitted values as a Series; a lazy one for Dask data."""
     if isinstance(fit.source, Partitions):
-        return fit.source.by_row(partial(_sample_fitted, fit.detached()))
+        residuals_of = fit.detached().residuals_of
+        return fit.source.by_row(lambda sample: sample.response() - residuals_of(sample))
     sample = fit.rows("fittedvalues")
     return pd.Series(sample.response() - fit.residuals, sample.index, copy=False)
-
-
-def _sample_fitted(fit: Fit, sample: Sample) -> Floats:
-    return sample.response() - fit.residuals_of(sample)
 
 
 def design_matrix(fit: Fit) -> pd.DataFrame:

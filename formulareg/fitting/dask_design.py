@@ -1,8 +1,9 @@
 """Learn a design from a Dask frame.
 
-A first pass brings back what the transforms need to learn, and a few example rows that show
-every level and the earliest dates. The design is built from those as from any small frame. Where
-there is nothing to learn, the same pass brings the cross-products, and so is the only one.
+A first pass brings back the sums from which transforms such as ``center(x)`` learn, and a few
+*example rows*, which between them have every level and the earliest dates. The design is built from
+those rows as from any small frame. If there are neither levels nor transforms to learn, the same
+pass sums the Gram matrix, and least squares needs no other.
 """
 
 import operator
@@ -15,14 +16,14 @@ import pandas as pd
 
 from formulareg.data.dataset import GIVEN_WEIGHTS, Dataset
 from formulareg.data.partitions import reduce_partitions
+from formulareg.data.variable import Variable
 from formulareg.design.build import Reading, Roles, check_idle_terms, from_reading
 from formulareg.design.factor import describe
 from formulareg.design.rows import RowCounts
 from formulareg.errors import DataError
 from formulareg.fitting import dask_rows
 from formulareg.fitting.dask_rows import Partitions, varies_by_partition
-from formulareg.fitting.passes import sample_cross_products
-from formulareg.fitting.source import FitData
+from formulareg.fitting.source import FitData, sample_cross_products
 from formulareg.formula import polynomials
 from formulareg.formula.evaluation import Binding
 from formulareg.formula.expression import ORDERED
@@ -32,11 +33,14 @@ from formulareg.formula.parse import Formula, read_formula
 from formulareg.formula.polynomials import Recurrence
 from formulareg.formula.transforms import Transform
 from formulareg.linalg import cross_products
+from formulareg.linalg.arrays import Ints
 from formulareg.linalg.blocks import Layout
 
 
 @dataclass(frozen=True, eq=False)
-class _Findings:
+class _Summary:
+    """What the first pass brings back from one partition, or from several merged."""
+
     row_counts: RowCounts
     examples: pd.DataFrame
     partial_states: dict[tuple[str, str], Any] = field(default_factory=dict)
@@ -45,6 +49,8 @@ class _Findings:
 
 @dataclass(frozen=True, eq=False)
 class _FirstPass:
+    """What a worker needs to summarise a partition before there is a design."""
+
     formula: Formula
     constants: dict[str, Any]
     columns: tuple[str, ...]
@@ -57,74 +63,67 @@ class _FirstPass:
         )
         return Reading(names, self.roles, self.learned, with_options=with_options, partition=True)
 
-    def examine(self, partition: pd.DataFrame) -> _Findings:
+    def summarise(self, partition: pd.DataFrame) -> _Summary:
         reading = self.read(partition)
         rows = reading.rows
-        if rows.partial_states and (fixed := _unmergeable(rows.partial_states)):
-            raise varies_by_partition(self.formula, self.formula.expression(fixed))
+        for (name, _), state in rows.partial_states.items():
+            if not (
+                isinstance(state, Recurrence) and state.centre.ndim == 0
+            ):  # it cannot be merged
+                raise varies_by_partition(self.formula, self.formula.expression(name))
         examples, has_levels = _examples(reading)
-        found = _Findings(rows.row_counts, partition.iloc[examples].copy(), rows.partial_states)
+        found = _Summary(rows.row_counts, partition.iloc[examples].copy(), rows.partial_states)
         if has_levels or rows.partial_states or not rows.row_counts.used:
             return found
         sample, _ = from_reading(reading)
         dask_rows.check_by_row(sample)
         return replace(found, sums=(sample.design.columns.layout, sample_cross_products(sample, 0)))
 
-    def merge(self, parts: list[_Findings]) -> _Findings:
+    def merge(self, parts: list[_Summary]) -> _Summary:
         from dask.dataframe.dispatch import concat  # unlike pandas's, it unites categories
 
         row_counts = reduce(operator.add, (part.row_counts for part in parts))
         examples = concat([part.examples for part in parts], ignore_order=True)
         parts = [part for part in parts if part.row_counts.used]
         if not parts:
-            return _Findings(row_counts, examples)
+            return _Summary(row_counts, examples)
         examples = examples.iloc[_examples(self.read(examples))[0]]
         partial_states = {
             key: polynomials.merged([part.partial_states[key] for part in parts])
             for key in parts[0].partial_states
         }
         sums = [part.sums for part in parts if part.sums]
+        merged = _Summary(row_counts, examples, partial_states)
         if len(sums) < len(parts) or len({layout.size for layout, _ in sums}) > 1:
-            return _Findings(row_counts, examples, partial_states)
+            return merged
         layout = sums[0][0]
-        return _Findings(
-            row_counts,
-            examples,
-            partial_states,
-            (layout, cross_products.merge(layout, [m for _, m in sums])),
-        )
+        return replace(merged, sums=(layout, cross_products.merge(layout, [s for _, s in sums])))
 
 
-def _unmergeable(partial_states: dict[tuple[str, str], Any]) -> str | None:
-    """Return an expression whose transform cannot be put together from parts, if there is one."""
-    for (name, _), state in partial_states.items():
-        if not (isinstance(state, Recurrence) and state.centre.ndim == 0):
-            return name
-    return None
-
-
-def _examples(reading: Reading) -> tuple[np.ndarray, bool]:
+def _examples(reading: Reading) -> tuple[Ints, bool]:
     """Return the positions of the example rows, and whether any factor has levels or an origin."""
     rows = reading.rows
     if not rows.row_counts.used:
         return np.empty(0, dtype=np.intp), False
-    chosen = [np.array([0 if rows.keep is None else np.argmax(rows.keep)])]
+    used = np.arange(rows.row_counts.used) if rows.keep is None else np.flatnonzero(rows.keep)
+
+    def first_of_each_level(variable: Variable) -> Ints:
+        return used[~pd.Index(variable.cells[0][used]).duplicated()]
+
+    chosen = [used[:1]]
     for name in reading.names.formula.factors.keys() & rows.results.keys():
         variable = rows.results[name].variable
         factor = describe(name, rows.results[name], {}, rows.keep)
-        if factor.categorical or factor.origin:
-            used = np.arange(len(variable)) if rows.keep is None else np.flatnonzero(rows.keep)
-            if factor.categorical:
-                chosen.append(used[~pd.Index(variable.cells[0][used]).duplicated()])
-            else:
-                chosen.append(used[[variable.times[used].argmin()]])
+        if factor.categorical:
+            chosen.append(first_of_each_level(variable))
+        elif factor.origin:
+            chosen.append(used[[variable.times[used].argmin()]])
     has_levels = len(chosen) > 1
-    # A function that we know nothing of must be tried on rows from different partitions together.
+    # A user's function may depend on other rows. That shows only among rows that differ.
     for variable in (v for b in reading.bindings if not b.plain for v in b.inputs.values()):
         has_levels |= isinstance(variable.data, pd.Categorical)
-        used = np.arange(len(variable)) if rows.keep is None else np.flatnonzero(rows.keep)
         if variable.kind == "label":
-            chosen.append(used[~pd.Index(variable.cells[0][used]).duplicated()][:8])
+            chosen.append(first_of_each_level(variable)[:8])
         elif variable.data.ndim == 1:
             values = variable.numbers[used]
             chosen.append(used[[values.argmin(), values.argmax()]])
@@ -159,7 +158,7 @@ def read_partitions(
     learners: list[Binding] = []
     while True:
         sent = replace(first_pass, constants=portable(first_pass.constants))
-        found = reduce_partitions(needed, sent.examine, sent.merge, progress=progress)
+        found = reduce_partitions(needed, sent.summarise, sent.merge, progress=progress)
         found.row_counts.check(missing)
         if used not in (None, found.row_counts.used):  # what was learnt has left rows out
             raise varies_by_partition(first_pass.formula, learners[0].expression)
@@ -167,24 +166,20 @@ def read_partitions(
             first_pass.learned.setdefault(name, {})[call] = state
         reading = first_pass.read(found.examples, with_options=True)
         used = found.row_counts.used
-        learners = [
-            b
-            for b in reading.bindings
-            if any(b.expression.name == n for n, _ in found.partial_states)
-        ]
+        learnt = {name for name, _ in found.partial_states}
+        learners = [b for b in reading.bindings if b.expression.name in learnt]
         learners.sort(key=lambda binding: binding.plain)
-        # Levels, or gaps, that come out of a transform cannot be seen until it has been learnt.
+        # Levels or missing values that come out of a transform are seen only once it is learnt.
         settled = not reading.rows.partial_states and all(binding.plain for binding in learners)
-        if settled and not any(
-            reading.rows.results[name].has_levels for name, _ in found.partial_states
-        ):
+        if settled and not any(reading.rows.results[name].has_levels for name in learnt):
             break
     sample, _ = from_reading(reading, count=used)
     dask_rows.check_by_row(sample)
     design = sample.design
     source = Partitions(frame, design.portable(), roles, progress)
-    plain = found.sums[1] if found.sums else None
-    return FitData(design, source, found.row_counts, weights_name, plain)
+    return FitData(
+        design, source, found.row_counts, weights_name, found.sums[1] if found.sums else None
+    )
 
 
 def _plan(names: Namespace, roles: Roles) -> _FirstPass:

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NoReturn, cast
 
-import numpy as np
 import pandas as pd
 
 from formulareg.data.dataset import Dataset
@@ -29,7 +27,7 @@ class Partitions:
     roles
         The weights and clusters, as names of the frame's columns.
     later_groups
-        Clusters that were named after the fit, and so may not change which rows are used.
+        Clusters that were named after fitting. Their missing values cannot leave rows out.
     """
 
     frame: Any
@@ -42,22 +40,36 @@ class Partitions:
         names = [*self.design.variables, *self.roles.column_names(), *self.later_groups]
         return only(self.frame, names)
 
-    def _reader(self) -> Callable[[pd.DataFrame], Sample | None]:
-        return partial(_sample, self.design, self.roles, self.later_groups)
+    def _encode(self, partition: pd.DataFrame) -> Sample | None:
+        """Encode a partition's rows by the design; None if none of them is used."""
+        design = self.design
+        names = design.names_in(Dataset(partition, frozen=True))
+        learned = {f.name: f.learned for f in (design.response, *design.factors.values())}
+        reading = Reading(names, self.roles, learned, with_options=False)
+        if not reading.rows.row_counts.used:
+            return None
+        sample = reading.sample(design)
+        check_by_row(sample)
+        return with_groups(sample, list(self.later_groups)) if self.later_groups else sample
 
     def reduce(
         self, summarise: Callable[[Sample], Summary], merge: Callable[[list[Summary]], Summary]
     ) -> Summary:
         """Make one pass over the partitions."""
-        result = reduce_partitions(
-            self._columns(),
-            partial(_summarised, self._reader(), summarise),
-            partial(_merged, merge),
-            progress=self.progress,
-        )
+        encode = replace(self, frame=None)._encode  # the workers need no frame
+
+        # A summary travels in a list, which is empty where no row is used.
+        def summarised(partition: pd.DataFrame) -> list[Summary]:
+            return [] if (sample := encode(partition)) is None else [summarise(sample)]
+
+        def merged(parts: list[list[Summary]]) -> list[Summary]:
+            summaries = [summary for part in parts for summary in part]
+            return [merge(summaries)] if len(summaries) > 1 else summaries
+
+        result = reduce_partitions(self._columns(), summarised, merged, progress=self.progress)
         if not result:
             raise DataError("The data no longer have the rows that were fitted. Fit them again.")
-        return result[0]  # type: ignore[no-any-return]
+        return result[0]
 
     def whole(self, purpose: str) -> NoReturn:
         """Refuse to collect the rows."""
@@ -65,7 +77,14 @@ class Partitions:
 
     def by_row(self, values: Callable[[Sample], Any]) -> "pd.Series[float]":
         """Return a lazy Series of values for the rows used."""
-        return lazily(self._columns(), partial(_series, self._reader(), values))
+        encode = replace(self, frame=None)._encode
+
+        def series(partition: pd.DataFrame) -> "pd.Series[float]":
+            if (sample := encode(partition)) is None:
+                return pd.Series([], partition.index[:0], dtype=float)
+            return pd.Series(values(sample), sample.index, dtype=float)
+
+        return lazily(self._columns(), series)
 
     def with_groups(self, groups: Any) -> "Partitions":
         """Return the same rows with other clusters."""
@@ -89,12 +108,14 @@ def only(frame: Any, names: Iterable[str]) -> Any:
 
 def as_columns(frame: Any, given: Any, option: str) -> tuple[Any, list[str]]:
     """Return an option as names of columns, adding to the frame any Dask Series that it holds."""
+    from dask.base import tokenize
+
     names = []
     for one in given if isinstance(given, list | tuple) else [] if given is None else [given]:
         if is_dask(one) and one.ndim == 1:
             _check_pairing(frame, one, option)
             name = one.name if isinstance(one.name, str) else option
-            while name in frame.columns and not _same(frame[name], one):
+            while name in frame.columns and tokenize(frame[name]) != tokenize(one):
                 name += "_"
             frame, one = frame.assign(**{name: one}), name
         if not isinstance(one, str):
@@ -117,12 +138,6 @@ def _check_pairing(frame: Any, series: Any, option: str) -> None:
         )
 
 
-def _same(first: Any, second: Any) -> bool:
-    from dask.base import tokenize
-
-    return tokenize(first) == tokenize(second)
-
-
 def lazily(frame: Any, series: Callable[[pd.DataFrame], "pd.Series[float]"]) -> "pd.Series[float]":
     """Return the Dask Series that a function makes of each partition, typed as it is used."""
     meta = pd.Series([], frame._meta.index, dtype=float)
@@ -143,44 +158,3 @@ def check_by_row(sample: Sample) -> None:
     """Refuse an expression whose value in a row depends on the other rows of its partition."""
     if expression := depends_on_other_rows(sample, [RESPONSE, *sample.design.factors]):
         raise varies_by_partition(sample.design.formula, expression)
-
-
-def _sample(
-    design: Design, roles: Roles, later_groups: tuple[str, ...], partition: pd.DataFrame
-) -> Sample | None:
-    names = design.names_in(Dataset(partition, frozen=True))
-    learned = {f.name: f.learned for f in (design.response, *design.factors.values())}
-    reading = Reading(names, roles, learned, with_options=False)
-    if not reading.rows.row_counts.used:
-        return None
-    sample = reading.sample(design)
-    check_by_row(sample)
-    return with_groups(sample, list(later_groups)) if later_groups else sample
-
-
-def _summarised(
-    read: Callable[[pd.DataFrame], Sample | None],
-    summarise: Callable[[Sample], Summary],
-    partition: pd.DataFrame,
-) -> tuple[Summary, ...]:
-    """Return the partition's summary in a tuple, which is empty if no row is used."""
-    sample = read(partition)
-    return () if sample is None else (summarise(sample),)
-
-
-def _merged(
-    merge: Callable[[list[Summary]], Summary], parts: list[tuple[Summary, ...]]
-) -> tuple[Summary, ...]:
-    summaries = [summary for part in parts for summary in part]
-    return (merge(summaries),) if len(summaries) > 1 else tuple(summaries)
-
-
-def _series(
-    read: Callable[[pd.DataFrame], Sample | None],
-    values: Callable[[Sample], Any],
-    partition: pd.DataFrame,
-) -> "pd.Series[float]":
-    sample = read(partition)
-    if sample is None:
-        return pd.Series(np.empty(0), partition.index[:0])
-    return pd.Series(values(sample), sample.index, dtype=float)

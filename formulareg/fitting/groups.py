@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from formulareg.linalg.blocks import Block
 BATCH_VALUES = 2**18
 LARGEST_BATCHED = 2**17  # values in one group; a larger group is fitted as fast alone
 WIDEST_BATCHED = 40
-PADDING = 1.2  # the largest group of a batch over the smallest
+PADDING = 1.2  # the most that a batch's largest group may be, as a multiple of its smallest
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,13 @@ class Groups:
     @cached_property
     def members(self) -> "Members":
         """Every row of each group, complete or not."""
-        return Members.of(self.codes + 1, len(self.keys) + 1).without_first()
+        rows, starts, sizes = Members.of(self.codes + 1, len(self.keys) + 1)
+        return Members(rows, starts[1:], sizes[1:])  # the first were the rows of no group
 
-    def fit_one(self, rows: Ints) -> LeastSquaresFit:
-        """Fit some rows as `ols` would on their own, but that a factor may have one level."""
-        sample = self.sample
+    def fit_one(self, group: int) -> LeastSquaresFit:
+        """Fit one group as `ols` would on its own, except that a factor may have one level."""
+        sample, (rows, starts, sizes) = self.sample, self.members
+        rows = rows[starts[group] : starts[group] + sizes[group]]
         alone = replace(
             sample,
             all_index=sample.all_index[rows],
@@ -59,8 +62,8 @@ class Groups:
         return finished(fit, self.cov_type, self.maxlags)
 
     @property
-    def share_columns(self) -> bool:
-        """Whether a row's columns are the same in its own group's design as in the whole."""
+    def has_common_design(self) -> bool:
+        """Whether a row of the design is the same, be it made from its group or from all rows."""
         design = self.sample.design
         factors = {RESPONSE: design.response, **design.factors}
         if any(
@@ -70,7 +73,7 @@ class Groups:
         return depends_on_other_rows(self.sample, factors) is None
 
     def batches(self, used: "Members") -> Iterator[tuple[Ints, Batch]]:
-        """Fit groups of like size together. Some may be left out."""
+        """Yield groups of similar size with their fits. Large or wide groups are left out."""
         sample, layout = self.sample, self.sample.design.columns.layout
         if layout.size > WIDEST_BATCHED or self.cov_type not in ("nonrobust", *LEVERAGE_POWERS):
             return
@@ -80,8 +83,8 @@ class Groups:
         sizes = used.sizes[order]
         start, end = np.searchsorted(sizes, [0, LARGEST_BATCHED // layout.size], side="right")
         while start < end:
-            alike = np.searchsorted(sizes, sizes[start] * PADDING, side="right")
-            stop = min(alike, end, start + BATCH_VALUES // (layout.size * sizes[start]))
+            similar = np.searchsorted(sizes, sizes[start] * PADDING, side="right")
+            stop = min(similar, end, start + BATCH_VALUES // (layout.size * sizes[start]))
             chosen, steps = order[start:stop], np.arange(sizes[stop - 1])
             last = sizes[start:stop, None] - 1
             rows = used.starts[chosen, None] + np.minimum(steps, last)
@@ -101,8 +104,7 @@ class Groups:
             start = stop
 
 
-@dataclass(frozen=True, eq=False)
-class Members:
+class Members(NamedTuple):
     """Rows in order of their group, with where each group starts and how many it has."""
 
     rows: Ints
@@ -114,13 +116,6 @@ class Members:
         """Sort rows by their codes, keeping their order within a group."""
         sizes = np.bincount(codes, minlength=count)
         return cls(rows_in_order(codes), np.cumsum(sizes) - sizes, sizes)
-
-    def without_first(self) -> "Members":
-        """Leave out group 0, and number the others from 0."""
-        return Members(self.rows, self.starts[1:], self.sizes[1:])
-
-    def __getitem__(self, group: int) -> Ints:
-        return self.rows[self.starts[group] : self.starts[group] + self.sizes[group]]
 
 
 def group_codes(by: Sequence[Variable]) -> tuple[Ints, pd.Index]:
@@ -153,7 +148,7 @@ def crossed(
 
 
 _TOO_FEW = "too few complete rows"
-_LACKING = "a level is absent or a column is aliased"
+_NOT_ESTIMABLE = "a level is absent or a column is aliased"
 _NO_ERRORS = "standard errors cannot be estimated"
 
 
@@ -186,14 +181,14 @@ def estimate_groups(groups: Groups) -> GroupEstimates:
     df, rsquared = np.full((2, count), np.nan)
     result = GroupEstimates(params, bse, used.sizes, df, rsquared, defaultdict(list))
     pending = np.ones(count, dtype=bool)
-    for chosen, batch in groups.batches(used) if groups.share_columns else ():
+    for chosen, batch in groups.batches(used) if groups.has_common_design else ():
         present, good = batch.present[:, working], batch.accurate
         df_resid = used.sizes[chosen] - present.sum(axis=1)
         done = chosen[good]
         params[done] = np.where(present, batch.coefficients[:, working], np.nan)[good]
         bse[done] = np.sqrt(np.where(present, batch.variances[:, working], np.nan)[good])
         df[done], rsquared[done] = df_resid[good], batch.rsquared[good]
-        result.problems[_LACKING] += chosen[good & ~present.all(axis=1)].tolist()
+        result.problems[_NOT_ESTIMABLE] += chosen[good & ~present.all(axis=1)].tolist()
         result.problems[_TOO_FEW] += chosen[df_resid < 0].tolist()
         pending[chosen[good | (df_resid < 0)]] = False
     if pending.any():
@@ -210,7 +205,7 @@ def _fit_alone(groups: Groups, group: int, result: GroupEstimates) -> str | None
     if not result.nobs[group]:
         return _TOO_FEW
     try:
-        fit = groups.fit_one(groups.members[group])
+        fit = groups.fit_one(group)
     except FormularegError as error:
         return str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
     result.nobs[group] = fit.nobs
@@ -219,27 +214,25 @@ def _fit_alone(groups: Groups, group: int, result: GroupEstimates) -> str | None
     position = {name: j for j, name in enumerate(shared.columns.names)}
     for own in _comparable(fit, shared):
         if (j := position.get(fit.columns.names[own])) is not None:
-            result.params[group, j], result.bse[group, j] = (
-                fit.estimates.values[own],
-                fit.estimates.se[own],
-            )
+            result.params[group, j] = fit.estimates.values[own]
+            result.bse[group, j] = fit.estimates.se[own]
     result.df[group], result.rsquared[group] = fit.estimates.df, fit.rsquared
     if np.isnan(result.params[group]).any():
-        return _LACKING
+        return _NOT_ESTIMABLE
     return _NO_ERRORS if np.isnan(result.bse[group]).any() else None
 
 
 def _comparable(fit: Fit, shared: Design) -> list[int]:
     """Return a group's columns whose coefficients mean what they do in the other groups."""
     dummies = all(s.coding is None or s.coding.marked is not None for s in fit.columns.subterms)
-    rebased = {
+    recoded = {
         name
         for name, own in fit.design.factors.items()
         if own.levels != shared.factors[name].levels
         and not (dummies and fit.columns.baselines.get(name) == shared.columns.baselines.get(name))
     }
     # A new baseline changes the terms that hold the factor, and every term within those.
-    changed = [set(term.factors) for term in fit.columns.terms if rebased & set(term.factors)]
+    changed = [set(term.factors) for term in fit.columns.terms if recoded & set(term.factors)]
     return [
         column
         for term in fit.columns.terms

@@ -6,8 +6,7 @@ import numpy as np
 
 from formulareg.fitting.absorb import solve_absorbed
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.passes import solve_rows
-from formulareg.fitting.source import FitData
+from formulareg.fitting.source import FitData, solve_rows
 
 
 def fit_least_squares(data: FitData) -> "LeastSquaresFit":

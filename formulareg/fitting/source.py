@@ -1,14 +1,37 @@
-"""Where a fit's rows are: all in memory, or in partitions that are read one at a time."""
+"""Sources of rows, in memory or in partitions, and the passes over them that solve least squares.
 
+The first pass sums the Gram matrix in float64. The solver estimates its own error from that, and
+if the error is too large, the rows are read again at the precision that it asks for.
+"""
+
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
+import numpy as np
+
+from formulareg.design.columns import RESPONSE
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
-from formulareg.errors import FormularegError
-from formulareg.linalg.cross_products import CrossProducts
+from formulareg.errors import DataError, FormularegError
+from formulareg.formula.limits import LARGEST_MAGNITUDE
+from formulareg.linalg.arrays import Floats
+from formulareg.linalg.blocks import Layout, rounded_means
+from formulareg.linalg.cross_products import (
+    FULL_PRECISION,
+    CrossProducts,
+    cross_products,
+    merge,
+    relative_noise,
+)
+from formulareg.linalg.solver import Solution, solve
+
+# A fit this small starts at full precision, which then costs a millisecond at most.
+SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
+SHIFT_ROWS = 256  # about how many rows a shift is taken from
+EXACT_ZERO = 1e-22  # a result this small, relative to the terms that cancel in it, is rounding
 
 Summary = TypeVar("Summary")
 
@@ -64,31 +87,28 @@ class Transformed:
 
     source: Source
     transform: Callable[[Sample], Sample]
-    _whole: list[Sample] = field(default_factory=list)
 
     def reduce(
         self, summarise: Callable[[Sample], Summary], merge: Callable[[list[Summary]], Summary]
     ) -> Summary:
         """Summarise each transformed sample."""
         if isinstance(self.source, InMemory):
-            return summarise(self.whole(""))
-        return self.source.reduce(partial(_composed, summarise, self.transform), merge)
+            return summarise(self._sample)
+        transform = self.transform  # so that the source itself is not sent to Dask's workers
+        return self.source.reduce(lambda sample: summarise(transform(sample)), merge)
 
     def whole(self, purpose: str) -> Sample:
         """Return all the rows, which are transformed only once."""
-        if not self._whole:
-            self._whole.append(self.transform(self.source.whole(purpose)))
-        return self._whole[0]
+        self.source.whole(purpose)  # which refuses, unless they are in memory
+        return self._sample
 
-
-def _composed(
-    summarise: Callable[[Sample], Summary], transform: Callable[[Sample], Sample], sample: Sample
-) -> Summary:
-    return summarise(transform(sample))
+    @cached_property
+    def _sample(self) -> Sample:
+        return self.transform(self.source.whole("This"))
 
 
 class FitData(NamedTuple):
-    """What an estimator is given. `sums` are the plain cross-products, if reading found them."""
+    """What an estimator is given. `sums` is the Gram matrix, if a Dask pass has found it."""
 
     design: Design
     source: Source
@@ -105,3 +125,100 @@ class FitData(NamedTuple):
     def absorbs(self) -> bool:
         """Whether there are factors to absorb."""
         return isinstance(self.source, InMemory) and bool(self.source.sample.absorbed)
+
+
+def sample_cross_products(
+    sample: Sample, precision: int, shift: Floats | None = None
+) -> CrossProducts:
+    """Sum a sample's cross-products, by default with a shift that suits it."""
+    layout = sample.design.columns.layout
+    with np.errstate(over="ignore", invalid="ignore"):
+        if shift is None:
+            shift = rough_means(sample)
+        most = layout.block_rows // 4 if precision else None  # slices take room in the cache too
+        blocks = (block for _, block in sample.blocks(shift, exact=precision > 0, most=most))
+        gram = cross_products(layout, blocks, precision)
+    squares = gram.high.diagonal()
+    if not squares.max() < LARGEST_MAGNITUDE**2.5:
+        raise _out_of_range(sample, layout.subterm_of[np.argmax(squares)])
+    return CrossProducts(gram, shift)
+
+
+def rough_means(sample: Sample) -> Floats:
+    """Return a shift for each subterm, from a few of the rows."""
+    raw = sample.raw(slice(None, None, len(sample) // SHIFT_ROWS + 1))
+    numbers = np.empty((len(raw.numbers), raw.length))
+    for row, number in enumerate(raw.numbers):
+        numbers[row] = number
+    for subterm, size in enumerate(np.abs(numbers).max(axis=1).tolist()):
+        if size and not 1 / LARGEST_MAGNITUDE <= size <= LARGEST_MAGNITUDE:
+            raise _out_of_range(sample, subterm)
+    return np.where(sample.design.columns.layout.can_shift, rounded_means(numbers), 0.0)
+
+
+def _out_of_range(sample: Sample, subterm: int) -> DataError:
+    design = sample.design
+    names = [
+        design.response.name if n == RESPONSE else n for n, _ in design.columns.products[subterm]
+    ]
+    return DataError(
+        f"The size of {':'.join(names) or 'the weights'} is outside {1 / LARGEST_MAGNITUDE:g} to "
+        f"{LARGEST_MAGNITUDE:g}, where squares can be summed. Change its units."
+    )
+
+
+def solve_rows(
+    source: Source,
+    layout: Layout,
+    count: int,
+    sums: CrossProducts | None = None,
+    *,
+    error_squares: Floats | float = 0.0,
+) -> Solution:
+    """Fit `count` rows. `sums` holds their cross-products at precision 0, if these are known.
+
+    `error_squares` is the squared length of any error that each working column is known to hold.
+    """
+
+    def read(precision: int, shift: Floats | None) -> CrossProducts:
+        summarise: Callable[[Sample], CrossProducts] = partial(
+            sample_cross_products, precision=precision, shift=shift
+        )
+        return replace(
+            source.reduce(summarise, partial(merge, layout)), error_squares=error_squares
+        )
+
+    small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
+    precision = FULL_PRECISION if small and not sums else 0
+    sums = sums or read(precision, None)
+    while isinstance(solution := solve(layout, sums, count, precision), int):
+        precision, shift = solution, sums.shift
+        del sums  # it may be large
+        sums = read(precision, shift)
+    if (
+        precision < FULL_PRECISION
+        or solution.term_squares * relative_noise(layout, precision) < 1e-14 * solution.ssr
+    ):
+        return solution
+
+    # The fit is so nearly perfect that only the residuals themselves can give their squares.
+    noise = EXACT_ZERO**2 * solution.term_squares
+    saturated = count == len(solution.basis)
+    ssr = 0.0 if saturated else source.reduce(partial(_residual_squares, solution), math.fsum)
+    if ssr > noise:
+        return replace(solution, ssr=ssr)
+    nonzero = solution.coefficients**2 > noise * solution.variances
+    return replace(solution, ssr=0.0, coefficients=np.where(nonzero, solution.coefficients, 0.0))
+
+
+def sample_residuals(solution: Solution, sample: Sample) -> Floats:
+    """Return the residuals of a sample's rows, unweighted."""
+    result = np.zeros(len(sample))
+    for rows, block in sample.blocks(solution.shift, exact=solution.cancels):
+        result[rows] = solution.residuals(block)
+    return result
+
+
+def _residual_squares(solution: Solution, sample: Sample) -> float:
+    squares, weights = sample_residuals(solution, sample) ** 2, sample.row_weights()
+    return float((squares if weights is None else squares * weights).sum())

@@ -17,8 +17,7 @@ from formulareg.design.columns import RESPONSE, Columns, Term
 from formulareg.design.sample import Sample
 from formulareg.fitting.by_cell import CellForm, cell_matrix, cell_table
 from formulareg.fitting.estimates import ESTIMABLE, Estimates
-from formulareg.fitting.passes import sample_residuals
-from formulareg.fitting.source import Source
+from formulareg.fitting.source import Source, sample_residuals
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.blocks import Subterm
 from formulareg.linalg.solver import Solution

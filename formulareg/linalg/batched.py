@@ -1,7 +1,7 @@
 """Many small, well-conditioned least-squares fits at once, by the normal equations.
 
-Each Gram matrix XᵀWX is inverted by the sweep operator (Goodnight 1979, The American Statistician
-33). Subscripts are g for the group, i and j for columns, and m for the row within a group.
+Each Gram matrix XᵀWX is inverted by Gauss-Jordan elimination (Goodnight 1979, The American
+Statistician 33). Subscripts are g for the group, i and j for columns, and m for a group's row.
 """
 
 from typing import NamedTuple
@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     accurate: Mask
 
 
+@np.errstate(all="ignore")  # a singular group spoils only its own results
 def fit_batch(
     columns: Floats, weights: Floats, *, intercept: bool, has_constant: bool, cov_type: str
 ) -> Batch:
@@ -48,13 +49,6 @@ def fit_batch(
     intercept, has_constant
         Whether the constant is fitted, and whether the columns are known to span it.
     """
-    with np.errstate(all="ignore"):  # a singular group spoils only its own results
-        return _fit(columns, weights, intercept, has_constant, cov_type)
-
-
-def _fit(
-    columns: Floats, weights: Floats, intercept: bool, has_constant: bool, cov_type: str
-) -> Batch:
     count, total = np.count_nonzero(weights, axis=1), weights.sum(axis=1)
     shift = np.zeros(columns.shape[:2])
     if intercept:
@@ -114,7 +108,7 @@ def _fit(
 
 
 def _inverse(gram: Floats, present: Mask) -> tuple[Floats, Mask]:
-    """Invert each Gram matrix by sweeping its `present` columns, and say which are nonsingular."""
+    """Invert each Gram matrix over its `present` columns, and say which are nonsingular."""
     matrix = np.ascontiguousarray(gram.transpose(1, 2, 0))  # long inner loops, over the groups
     nonsingular = np.ones(len(gram), dtype=bool)
     for k in range(len(matrix)):

@@ -16,12 +16,70 @@ import numpy as np
 
 from formulareg.linalg import doubled
 from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.linalg.coding import Coding
 from formulareg.linalg.doubled import Doubled
 
 BLOCK_ROWS = 2**14
 BLOCK_VALUES = 2**21
 WIDEST_DUMMIES = 3  # beyond this, sums by cell beat multiplying dummies
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """A contrast matrix C, with a row for each cell and a column for each design column.
+
+    Dummy coding, by far the most common, is held as `marked`: the cell in which each column is 1.
+    Its matrix would take memory in cells². Any other coding is held as `matrix`.
+    """
+
+    cells: int
+    marked: Ints | None = None
+    matrix: Floats | None = None
+
+    @classmethod
+    def from_matrix(cls, matrix: Floats) -> "Coding":
+        """Choose the form that suits a contrast matrix."""
+        cells, width = matrix.shape
+        marked, columns = np.divmod(np.flatnonzero(matrix != 0), width)
+        one_each = np.array_equal(columns, np.arange(width)) and (np.diff(marked) > 0).all()
+        if one_each and (matrix[marked, columns] == 1).all():
+            return cls(cells, marked=marked)
+        return cls(cells, matrix=np.asarray(matrix, dtype=float))
+
+    def crossed(self, other: "Coding") -> "Coding":
+        """Return the coding of an interaction, in which this factor varies fastest."""
+        cells = self.cells * other.cells
+        if self.marked is not None and other.marked is not None:
+            return Coding(cells, np.add.outer(other.marked * self.cells, self.marked).ravel())
+        inner, outer = (coding.columns_at(np.arange(coding.cells)).T for coding in (self, other))
+        return Coding(cells, matrix=np.kron(outer, inner).astype(float, copy=False))
+
+    def same_as(self, other: "Coding") -> bool:
+        """Tell whether both give the same columns."""
+        pairs = (self.marked, other.marked), (self.matrix, other.matrix)
+        return all(np.array_equal(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs)
+
+    def columns_at(self, codes: Ints) -> Floats:
+        """Return the design columns, one to a row, for observations in these cells."""
+        if self.matrix is not None:
+            return self.matrix.T.take(codes, axis=1)
+        assert self.marked is not None
+        return np.equal.outer(self.marked, codes).astype(float)
+
+    def by_cell(self, coefficients: Floats) -> Floats:
+        """Return bCᵀ: the value in each cell, for coefficients b along the last axis."""
+        if self.matrix is not None:
+            return coefficients @ self.matrix.T
+        values = np.zeros((*coefficients.shape[:-1], self.cells))
+        values[..., self.marked] = coefficients
+        return values
+
+    def by_column(self, sums: Doubled, *, exact: bool) -> Doubled:
+        """Return SC: the sums by design column, for a matrix S with a column for each cell."""
+        if self.matrix is not None:
+            if exact:
+                return doubled.matmul(sums, self.matrix)
+            return doubled.exactly(sums.high @ self.matrix)
+        return Doubled(sums.high[:, self.marked], sums.low[:, self.marked])
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,19 +195,10 @@ class RawRows(NamedTuple):
 class Block:
     """Some rows of the shifted working columns Z, stored transposed as `Layout` describes.
 
-    With `exact`, `low` holds the rounding error of subtracting the shifts. The rows at
-    the positions `blank` become zeros, whatever they held.
+    With `exact`, `low` holds the rounding error of subtracting the shifts.
     """
 
-    def __init__(
-        self,
-        layout: Layout,
-        raw: RawRows,
-        shift: Floats,
-        *,
-        exact: bool = False,
-        blank: Ints | None = None,
-    ) -> None:
+    def __init__(self, layout: Layout, raw: RawRows, shift: Floats, *, exact: bool = False) -> None:
         self.layout, self.codes, self.weights = layout, raw.codes, raw.weights
         self.values = np.empty((layout.height, raw.length))
         self.low = np.empty_like(self.values) if exact else None
@@ -157,11 +206,6 @@ class Block:
             shifted = np.subtract(number, offset, out=self.values[row])
             if self.low is not None:
                 np.subtract(number, shifted + offset, out=self.low[row])
-        if blank is not None:
-            self.weights = None if raw.weights is None else raw.weights.copy()
-            for array in (self.values, self.low, self.weights, *self.codes):
-                if array is not None:
-                    array[..., blank] = 0
         for i, coding in layout.narrow:
             coded, row = coding.columns_at(raw.codes[layout.subterms[i].factors]), layout.row_of[i]
             for part in (self.values, self.low):
@@ -235,7 +279,7 @@ class Block:
         return result
 
 
-def central(samples: Floats) -> Floats:
+def rounded_means(samples: Floats) -> Floats:
     """Return a shift for each row of values: their mean, rounded to about 1% of their range.
 
     Rounding keeps shifted integers exact, and lets `Block` recover its rounding errors exactly.

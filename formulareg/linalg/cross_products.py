@@ -13,7 +13,7 @@ import numpy as np
 
 from formulareg.linalg import doubled
 from formulareg.linalg.arrays import EPSILON, Floats, Ints, sums_by_code
-from formulareg.linalg.blocks import Block, Layout, WideSubterm, central
+from formulareg.linalg.blocks import Block, Layout, rounded_means
 from formulareg.linalg.doubled import Doubled
 
 FULL_PRECISION = 2  # enough to tell which columns are aliased
@@ -48,7 +48,7 @@ class CrossProducts:
 
 def merge(layout: Layout, parts: Sequence[CrossProducts]) -> CrossProducts:
     """Combine the cross-products of separate rows, whose shifts may differ."""
-    shift = central(np.column_stack([part.shift for part in parts]))
+    shift = rounded_means(np.column_stack([part.shift for part in parts]))
     return CrossProducts(
         reduce(doubled.add, (part.moved(layout, shift).gram for part in parts)), shift
     )
@@ -121,7 +121,7 @@ def _products(block: Block, left: Floats, right: Floats) -> Floats:
                 pieces.append(sum_by_cell(values))
             else:
                 joint = block.codes[other.subterm.factors] * cells + codes
-                pieces.append(_cell_summer(joint, _table_size(wide, other))(values))
+                pieces.append(_cell_summer(joint, other.coding.cells * cells)(values))
     return np.concatenate(pieces)
 
 
@@ -143,11 +143,6 @@ def _cell_summer(codes: Ints, cells: int) -> Callable[[Floats], Floats]:
 @lru_cache(maxsize=16)
 def _partial_sum_offsets(rows: int, partials: int, cells: int) -> Ints:
     return np.arange(rows) % partials * cells
-
-
-def _table_size(wide: WideSubterm, other: WideSubterm) -> int:
-    same_cells = wide.subterm.factors == other.subterm.factors
-    return wide.coding.cells * (1 if same_cells else other.coding.cells)
 
 
 def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
@@ -174,8 +169,9 @@ def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
         by_column = partial(coding.by_column, exact=exact)
         put(dense[:, None], columns, by_column(take(len(dense), coding.cells)))
         for other in layout.wide[: k + 1]:
-            table = take(_table_size(wide, other) // coding.cells, coding.cells)
-            if wide.subterm.factors == other.subterm.factors:
+            same_cells = wide.subterm.factors == other.subterm.factors
+            table = take(1 if same_cells else other.coding.cells, coding.cells)
+            if same_cells:
                 if coding.marked is not None and coding.same_as(other.coding):
                     put(other.subterm.columns[None], columns, by_column(table))  # diagonal
                     continue

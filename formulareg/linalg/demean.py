@@ -51,7 +51,7 @@ def drop_singletons(factors: Sequence[Ints], keep: Mask | None) -> Ints:
     return positions if rows is None else rows[positions]
 
 
-def sweep(
+def demean(
     columns: Floats, factors: Sequence[Ints], weights: Floats | None, squares: Floats
 ) -> list[Floats]:
     """Demean `columns`, given one to a row, in place.
@@ -84,10 +84,12 @@ def sweep(
         ends = np.cumsum([len(sizes[i]) for i in others])
         for i, part in zip(others, np.split(solved, ends[:-1]), strict=True):
             effects[i] = np.ascontiguousarray(part.T)
-    taken = np.empty(columns.shape[1])
+    subtracted = np.empty(columns.shape[1])
     for codes, effect in zip(factors, effects, strict=True):
         for column, by_level in zip(columns, effect, strict=True):
-            column -= by_level.take(codes, out=taken, mode="clip")  # "clip" writes straight to out
+            column -= by_level.take(
+                codes, out=subtracted, mode="clip"
+            )  # "clip" writes straight to out
     return effects
 
 
@@ -208,23 +210,23 @@ def _conjugate_gradients(
     return None
 
 
-def cancelling_effects(factors: Sequence[Ints]) -> list[Floats]:
+def random_null_effects(factors: Sequence[Ints]) -> list[Floats]:
     """Return a random null vector of the dummies: effects that add up to 0 in every row."""
     rng = np.random.default_rng(0)
     effects = [rng.standard_normal(codes.max() + 1) for codes in factors]
     total = np.sum([effect[codes] for effect, codes in zip(effects, factors, strict=True)], axis=0)
-    found = sweep(total[None], factors, None, np.array([total @ total]))
-    return [effect - taken[0] for effect, taken in zip(effects, found, strict=True)]
+    found = demean(total[None], factors, None, np.array([total @ total]))
+    return [effect - subtracted[0] for effect, subtracted in zip(effects, found, strict=True)]
 
 
-def connected_sets(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+def connected_components(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     """Label the levels of two factors by connected component, where each row links two levels."""
     from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse import csgraph
 
     table = pair_table(first, second)
     graph = sparse.bmat([[None, table], [table.T, None]])
-    labels = connected_components(graph, directed=False)[1].astype(np.intp)
+    labels = csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
     return labels[: table.shape[0]], labels[table.shape[0] :]
 
 

@@ -1,4 +1,4 @@
-"""A QR factorisation of the working columns Z, found from their Gram matrix G = ZᵀWZ own_error.
+"""A QR factorisation of the working columns Z, found from their Gram matrix G = ZᵀWZ alone.
 
 With the Cholesky factorisation G = RᵀR and T = R⁻¹, the columns of ZT are orthonormal to within
 κ² × 1e-16, for condition number κ. Where G is known to 30 digits, TᵀGT is formed in doubled

@@ -129,11 +129,8 @@ def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> So
     growth = _error_growth(solution, count)
     if growth * relative_noise(layout, precision) <= TOLERANCE:
         return solution
-    return (
-        1
-        if precision == 0 and growth * relative_noise(layout, 1) <= TARGET_ERROR
-        else FULL_PRECISION
-    )
+    one_slice_will_do = precision == 0 and growth * relative_noise(layout, 1) <= TARGET_ERROR
+    return 1 if one_slice_will_do else FULL_PRECISION
 
 
 def _orthogonalise(

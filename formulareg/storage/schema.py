@@ -23,7 +23,7 @@ from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
 from formulareg.formula.polynomials import Recurrence
 from formulareg.linalg.blocks import Subterm
-from formulareg.linalg.coding import Coding
+from formulareg.linalg.blocks import Coding
 from formulareg.linalg.doubled import Doubled
 from formulareg.linalg.solver import Solution
 

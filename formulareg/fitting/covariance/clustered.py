@@ -14,7 +14,7 @@ from formulareg.fitting.by_cell import cell_matrix, cell_table
 from formulareg.fitting.covariance.scores import scored_blocks, small_sample_factor
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.passes import sample_residuals
+from formulareg.fitting.source import sample_residuals
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.solver import Solution
 
