@@ -127,10 +127,7 @@ def group_codes(by: Sequence[Variable]) -> tuple[Ints, pd.Index]:
             places = ranks(labels)
             own = np.append(places, -1).astype(narrowest(len(labels))).take(own)
             labels = labels.take(np.argsort(places))
-        if not keys and not isinstance(variable.data, pd.Categorical):
-            codes, keys = own.astype(np.intp), [labels]
-        else:
-            codes, keys = crossed(codes, keys, own, labels)
+        codes, keys = crossed(codes, keys, own, labels)
     names = [variable.name for variable in by]
     if len(by) == 1:
         return codes, keys[0].rename(names[0])

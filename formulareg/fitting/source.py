@@ -181,12 +181,9 @@ def solve_rows(
     """
 
     def read(precision: int, shift: Floats | None) -> CrossProducts:
-        summarise: Callable[[Sample], CrossProducts] = partial(
-            sample_cross_products, precision=precision, shift=shift
-        )
-        return replace(
-            source.reduce(summarise, partial(merge, layout)), error_squares=error_squares
-        )
+        summarise = partial(sample_cross_products, precision=precision, shift=shift)
+        found: CrossProducts = source.reduce(summarise, partial(merge, layout))
+        return replace(found, error_squares=error_squares)
 
     small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
     precision = FULL_PRECISION if small and not sums else 0

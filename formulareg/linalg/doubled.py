@@ -7,7 +7,6 @@ without rounding (Ozaki, Ogita, Oishi and Rump 2012, Numerical Algorithms 59).
 
 import itertools
 from collections.abc import Iterable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -104,15 +103,11 @@ def _partial_products(left: Doubled, right: Floats, precision: int) -> list[Floa
     rows = len(left.high)
     *slices, rest = slice_rows(np.concatenate([left.high, right.T]), precision)
     lefts, rights = [piece[:rows] for piece in slices], [piece[rows:].T for piece in slices]
-    terms = [lefts[i] @ rights[j] for i, j in _pairs_largest_first(precision)]
+    pairs = sorted(itertools.product(range(precision), repeat=2), key=sum)
+    terms = [lefts[i] @ rights[j] for i, j in pairs]
     rest_left = rest[:rows]
     terms.append((rest_left + left.low) @ right + (left.high - rest_left) @ rest[rows:].T)
     return terms
-
-
-@cache
-def _pairs_largest_first(precision: int) -> list[tuple[int, ...]]:
-    return sorted(itertools.product(range(precision), repeat=2), key=sum)
 
 
 def matmul(left: Doubled, right: Floats) -> Doubled:
