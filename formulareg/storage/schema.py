@@ -22,8 +22,7 @@ from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
 from formulareg.formula.polynomials import Recurrence
-from formulareg.linalg.blocks import Subterm
-from formulareg.linalg.blocks import Coding
+from formulareg.linalg.blocks import Coding, Subterm
 from formulareg.linalg.doubled import Doubled
 from formulareg.linalg.solver import Solution
 
