@@ -1,7 +1,8 @@
-"""Work on factors of many levels by cell, at a cost that does not grow with the levels.
+"""Products with a design that has factors of many levels, with no dummies formed.
 
-A row has one cell in each wide subterm. Its whitened form, which is as long as the model is wide,
-is so the sum of a few rows of a fixed table, and that table can be applied after summing the rows.
+A cell is one combination of factors' levels, and a row has one cell in each such term. So X = S T,
+where the sparse S has a column for each cell and T holds the contrasts. Work on S costs the same
+for any number of levels, and T is applied to the result.
 """
 
 from itertools import combinations_with_replacement
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def cell_matrix(sample: Sample, shift: Floats) -> "csr_array":
-    """Return the shifted rows, with a column for each dense column and for each cell."""
+    """Return S, with a column for each dense column and for each cell."""
     from scipy import sparse
 
     layout = sample.design.columns.layout
@@ -34,13 +35,13 @@ def cell_matrix(sample: Sample, shift: Floats) -> "csr_array":
 
 
 def cell_table(layout: Layout, basis: Floats) -> Floats:
-    """Return the table that whitens a `cell_matrix`."""
+    """Return T R⁻¹, which turns a `cell_matrix` into whitened rows."""
     tables = [group.coding.by_cell(basis[:, group.subterm.columns]) for group in layout.wide]
     return np.hstack([basis[:, layout.dense], *tables]).T
 
 
-class CellForm:
-    """A quadratic form in the working columns, held as tables by cell."""
+class QuadraticForm:
+    """The form xᵀA x for rows x of the working columns, with A held as tables by cell."""
 
     def __init__(self, layout: Layout, matrix: Floats) -> None:
         dense = matrix[layout.dense]

@@ -15,17 +15,18 @@ import numpy as np
 
 from formulareg.design.columns import RESPONSE, Columns, Term
 from formulareg.design.sample import Sample
-from formulareg.fitting.by_cell import CellForm, cell_matrix, cell_table
+from formulareg.fitting.by_cell import QuadraticForm, cell_matrix, cell_table
 from formulareg.fitting.estimates import ESTIMABLE, Estimates
 from formulareg.fitting.source import Source, sample_residuals
 from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.linalg.blocks import Subterm
+from formulareg.linalg.blocks import Block, Subterm
 from formulareg.linalg.solver import Solution
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-CACHED_VALUES = 2**17
+CACHED_VALUES = 2**17  # in a block that is to stay in the processor's cache
+WHITENED_VALUES = 2**21  # in a block whose cross-products are taken
 FEWEST_ROWS = 1024  # with fewer, the products of wide blocks slow down
 FEWEST_COLUMNS = 32  # with fewer, whitening a row is as fast as looking it up by cell
 MOST_INFLATION = 1e4  # tables by cell magnify rounding by the columns' mean variance inflation
@@ -38,8 +39,18 @@ def block_rows(width: int) -> int:
     return max(CACHED_VALUES // (width + 1), FEWEST_ROWS)
 
 
+def scored_blocks(
+    solution: Solution, sample: Sample, *, to_whiten: bool = True
+) -> Iterator[tuple[slice, Block, Floats]]:
+    """Yield each block of rows x with its w e. A row's score is w e x."""
+    most = max(WHITENED_VALUES // (len(solution.basis) + 1), 256) if to_whiten else None
+    for rows, block in sample.blocks(solution.shift, exact=solution.cancels, most=most):
+        residuals = solution.residuals(block)
+        yield rows, block, residuals if block.weights is None else residuals * block.weights
+
+
 def plain_columns(names: tuple[str, ...], terms: tuple[Term, ...], working: Ints) -> Columns:
-    """Return columns that are each one number, with no intercept and no shift."""
+    """Describe a design of numeric columns alone, with no intercept and no centring."""
     keys = [*(names[j] for j in np.argsort(working)), RESPONSE]
     subterms = tuple(Subterm(np.array([j]), numeric=j > 0) for j in range(len(keys) + 1))
     return Columns(names, terms, working, subterms, ((), *(((key, 0),) for key in keys)), ())
@@ -132,7 +143,7 @@ class WorkingRegression:
         return np.concatenate([values for _, values in self.combine(sample, whitened)])
 
     def unexplained(self, sample: Sample, values: Floats) -> Floats:
-        """Return the residuals that the columns would leave of another response."""
+        """Return the residuals from regressing other `values` on the same columns."""
         return values - self.combined(sample, self.project(sample, values))
 
     def constant_direction(self) -> Floats:
@@ -151,13 +162,13 @@ class WorkingRegression:
     # Work by cell, whose cost does not grow with the number of a factor's levels
 
     def suits_cells(self, sample: Sample) -> bool:
-        """Tell whether tables by cell would repay their making, and keep their digits."""
+        """Tell whether work by cell (see `by_cell`) would be faster here, and as accurate."""
         fewest = max(FEWEST_COLUMNS, 4 * self.columns.layout.height)
         return fewest <= self.rank < len(sample) and self.is_well_conditioned
 
     @property
     def is_well_conditioned(self) -> bool:
-        """Whether sums can be whitened as accurately as rows."""
+        """Whether summing rows and then whitening is as accurate as the other way round."""
         scaled = self.solution.basis * self.solution.lengths
         return bool(np.vdot(scaled, scaled) <= MOST_INFLATION * self.rank)
 
@@ -188,7 +199,7 @@ class WorkingRegression:
         """Write X b, and below it each row's variance: `robust`, or else for a dispersion of 1."""
         solution, coefficients, (means, variances) = self.solution, self._coefficients, out
         if self.suits_cells(sample):
-            plain = CellForm(self.columns.layout, solution.basis.T @ solution.basis)
+            plain = QuadraticForm(self.columns.layout, solution.basis.T @ solution.basis)
             for rows, block in sample.blocks(solution.shift):
                 means[rows] = block.times(coefficients) + solution.shift[-1]
                 variances[rows] = np.maximum(plain(block), 0)
@@ -205,11 +216,13 @@ class WorkingRegression:
                 np.einsum("ij,ij->j", values[1:], values[1:], out=variances[rows])
 
     def _make_robust(self, sample: Sample, variances: Floats, estimates: Estimates) -> None:
-        """Replace unscaled variances by robust ones: by cell, and by whitening where in doubt."""
+        """Replace each xᵀ(XᵀWX)⁻¹x by xᵀVx: by cell, or row by row where digits may be lost."""
         solution, covariance = self.solution, estimates.covariance
         assert covariance.meat is not None
         doubtful, unscaled = np.zeros(len(sample), dtype=bool), variances.copy()
-        form = CellForm(self.columns.layout, solution.basis.T @ covariance.meat @ solution.basis)
+        form = QuadraticForm(
+            self.columns.layout, solution.basis.T @ covariance.meat @ solution.basis
+        )
         undefined = () if covariance.undefined is None else covariance.undefined @ solution.basis
         for rows, block in sample.blocks(solution.shift, most=block_rows(len(undefined))):
             variances[rows] = form(block)

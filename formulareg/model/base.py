@@ -11,7 +11,7 @@ from formulareg import storage
 from formulareg.errors import FormularegError, listing
 from formulareg.fitting import estimate
 from formulareg.fitting.fit import Fit
-from formulareg.inference.diagnostics import leave_out
+from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import linear
 from formulareg.linalg.arrays import Floats
 from formulareg.model.effects import EffectMethods
@@ -109,7 +109,7 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         >>> fr.ols("y ~ x", fr.datasets.load("three_points")).without(1).params.round(3).tolist()
         [2.667, 0.333]
         """
-        return type(self)(leave_out.without(self._fit, labels))
+        return type(self)(influence.without(self._fit, labels))
 
     def _by_column(self, values: Floats) -> "pd.Series[float]":
         return pd.Series(values.copy(), self._fit.columns.index, copy=False)

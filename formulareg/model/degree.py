@@ -14,11 +14,21 @@ from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.fitting.source import FitData
 from formulareg.inference.degree import choose_degree
 from formulareg.model.linear import LinearModel
-from formulareg.render import Displayable, Summary
-from formulareg.reports.selection import degree_summary
+from formulareg.render import Displayable, Summary, Table
+from formulareg.reports.regression import format_share, model_facts, rows_left_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_HEADINGS = {
+    "rsquared": "R²",
+    "rsquared_adj": "adjusted R²",
+    "aic": "AIC",
+    "bic": "BIC",
+    "loocv_rmse": "LOOCV error",
+    "pvalue": "p",
+}
+_CRITERIA = {**_HEADINGS, "loocv": "leave-one-out error"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +84,22 @@ class DegreeSelection(Displayable):
         Note: Each p tests a degree against the one below.
         Note: The highest degree that was tried is the best; a higher one may be better.
         """
-        return degree_summary(self.model._fit, self.table, self.degree, self.criterion)
+        fit = self.model._fit
+        shown = self.table.rename(columns=_HEADINGS)
+        for heading in ("R²", "adjusted R²"):
+            shown[heading] = pd.Series(map(format_share, shown[heading]), shown.index, dtype=object)
+        shown[""] = ["chosen" if one == self.degree else "" for one in self.table.index]
+        notes = ["Each p tests a degree against the one below.", *rows_left_out(fit)]
+        if self.degree == self.table.index[-1]:
+            notes.append(
+                "The highest degree that was tried is the best; a higher one may be better."
+            )
+        return Summary(
+            "Polynomial degree",
+            facts={**model_facts(fit), "Degree": f"{self.degree}, by {_CRITERIA[self.criterion]}"},
+            tables=[Table(shown, decimals={"AIC": 1, "BIC": 1}, pvalues=["p"])],
+            notes=notes,
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the criterion by degree, and ring the degree that was chosen.

@@ -17,8 +17,8 @@ from formulareg.fitting.least_squares import fit_least_squares
 from formulareg.fitting.source import FitData
 from formulareg.linalg.batched import LEVERAGE_POWERS
 from formulareg.model.linear import LinearModel
-from formulareg.render import Displayable, Summary
-from formulareg.reports.selection import reversion_summary
+from formulareg.render import Displayable, Summary, Table, format_number, format_pvalue
+from formulareg.reports.regression import model_facts, rows_left_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,14 +100,24 @@ class RegressionToMean(Displayable):
         95% interval of the effect  -0.3265 to 1.719
         p                           0.182
         """
-        return reversion_summary(
-            self.model._fit,
-            columns=self.columns,
-            selected=int(self.data["selected"].sum()),
-            correlation=self.correlation,
-            changes=(self.observed_change, self.expected_change),
-            effect=self.model.tidy(alpha).iloc[-1],
-            alpha=alpha,
+        fit, effect = self.model._fit, self.model.tidy(alpha).iloc[-1]
+        facts = {"Change": f"from {self.columns[0]} to {self.columns[1]}", **model_facts(fit)}
+        del facts["Formula"]
+        facts["Selected"], facts["Correlation"] = int(self.data["selected"].sum()), self.correlation
+        ends = f"{format_number(effect['lower'])} to {format_number(effect['upper'])}"
+        parts = pd.DataFrame(
+            {"mean change": [self.observed_change, self.expected_change, self.effect]},
+            index=["Observed", "Expected with no treatment", "Effect"],
+        )
+        return Summary(
+            "Regression to the mean",
+            facts=facts,
+            tables=[Table(parts, footer_rows=1)],
+            closing_facts={
+                f"{100 * (1 - alpha):.10g}% interval of the effect": ends,
+                "p": format_pvalue(effect["pvalue"]),
+            },
+            notes=rows_left_out(fit),
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

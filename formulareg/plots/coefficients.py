@@ -1,10 +1,7 @@
 """Plots of coefficients: all of them with their intervals, and the evidence for one."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
@@ -25,9 +22,6 @@ from formulareg.render.axes import (
     set_labels,
     short_label,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_NAMED = 55  # coefficients, each of which has room for its name
 
@@ -52,8 +46,8 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     ax.plot(table["estimate"], places, "o", color=BLUE, markersize=2 if is_crowded else 5.5)
     ax.set_ylim(len(table) - 0.4, -0.6)
     # Where not every name fits, those of the clearest effects come first.
-    clarity = np.nan_to_num(np.abs(table["statistic"].to_numpy()))
-    set_categories(ax, "y", places, table.index, importance=clarity)
+    t_sizes = np.nan_to_num(np.abs(table["statistic"].to_numpy()))
+    set_categories(ax, "y", places, table.index, importance=t_sizes)
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.set_axisbelow(True)
@@ -94,12 +88,12 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
         if is_single
         else (fit.estimates.values[columns], 1.0)
     )
-    across = fit.working.combined(sample, basis @ np.linalg.solve(triangle.T, target))
-    up = slope * across + fit.working.residuals
+    partial_x = fit.working.combined(sample, basis @ np.linalg.solve(triangle.T, target))
+    partial_y = slope * partial_x + fit.working.residuals
 
     ax = axes(ax)
-    scatter(ax, across, up)
-    ends = np.array([across.min(), 0, across.max()])
+    scatter(ax, partial_x, partial_y)
+    ends = np.array([partial_x.min(), 0, partial_x.max()])
     (line,) = ax.plot(ends, slope * ends, color=VERMILION)
     key = f"Slope {format_number(slope)}" if is_single else "Fit"
     if is_single and np.isfinite(margin := critical * fit.estimates.se[columns[0]]):
@@ -112,8 +106,10 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
     set_labels(ax, x=f"{shown}, given the others", y=f"{response}, given the others")
     if not fit.is_perfect:
         weights = sample.row_weights()
-        pull = fit.working.pearson_residuals * across * (1 if weights is None else weights**0.5)
-        name_rows(ax, across, up, sample.index, worst(np.abs(pull), labels))
+        influence = (
+            fit.working.pearson_residuals * partial_x * (1 if weights is None else weights**0.5)
+        )
+        name_rows(ax, partial_x, partial_y, sample.index, worst(np.abs(influence), labels))
     return ax
 
 

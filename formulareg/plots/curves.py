@@ -27,7 +27,7 @@ _STEPS = 200
 
 
 class Curves(NamedTuple):
-    """Fitted means and their variances, with a row for each group and a column for each place."""
+    """Fitted means and their variances, with a row for each group and a column for each x."""
 
     places: Floats
     means: Floats
@@ -36,8 +36,8 @@ class Curves(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """A fit as seen along one variable.
+class CurvePlan:
+    """Which curves to draw, and where the rows lie among them.
 
     Attributes
     ----------
@@ -47,7 +47,7 @@ class View:
         The values of every variable; for a number on the axis, those in ``at=`` or else its mean.
     is_factor, is_extended
         Whether `x` has levels; and whether ``at=`` gives values that its curves must reach.
-    across, groups
+    x_values, groups
         Each row's number or level of `x`, and its cell of `by`; NaN and -1 where it has none.
     """
 
@@ -58,11 +58,11 @@ class View:
     grid: Grid
     is_factor: bool
     is_extended: bool
-    across: Floats
+    x_values: Floats
     groups: Ints
 
 
-def view_of(fit: Fit, x: object, by: object, at: object) -> View:
+def plan_curves(fit: Fit, x: object, by: object, at: object) -> CurvePlan:
     """Settle which variable lies along the axis, which ones make curves, and what is held."""
     fit.refuse_if_absorbed("plot_fit()")
     sample, design = fit.rows("plot_fit()"), fit.design
@@ -92,10 +92,10 @@ def view_of(fit: Fit, x: object, by: object, at: object) -> View:
         )
     if is_factor:
         codes = _codes(sample, name, grid[name])
-        across = np.where(codes < 0, np.nan, codes)
+        x_values = np.where(codes < 0, np.nan, codes)
     else:
-        across = sample.used(sample.variables[name].numbers)
-    return View(fit, sample, name, split, grid, is_factor, name in chosen, across, groups)
+        x_values = sample.used(sample.variables[name].numbers)
+    return CurvePlan(fit, sample, name, split, grid, is_factor, name in chosen, x_values, groups)
 
 
 def _defaults(
@@ -163,65 +163,67 @@ def _codes(sample: Sample, name: str, levels: Values) -> Ints:
     return np.asarray(found[sample.used(codes)])
 
 
-def curves_of(view: View) -> Curves:
+def curves_of(plan: CurvePlan) -> Curves:
     """Evaluate the fit along the axis, with the other variables held as for adjusted means."""
-    if view.is_factor:
-        levels = view.grid[view.x]
-        return _evaluate(view, np.arange(len(levels), dtype=float), levels)
-    variable = view.sample.variables[view.x]
-    ends = pd.Series(view.across).groupby(view.groups).agg(["min", "max"]).to_numpy()
-    marks = np.append(ends, Variable(view.x, view.grid[view.x]).numbers)
+    if plan.is_factor:
+        levels = plan.grid[plan.x]
+        return _evaluate(plan, np.arange(len(levels), dtype=float), levels)
+    variable = plan.sample.variables[plan.x]
+    ends = pd.Series(plan.x_values).groupby(plan.groups).agg(["min", "max"]).to_numpy()
+    marks = np.append(ends, Variable(plan.x, plan.grid[plan.x]).numbers)
     low, high = np.nanmin(marks), np.nanmax(marks)
     # Where a skewed variable's rows crowd, its logarithm or its inverse bends most.
-    crowded = np.nanquantile(view.across[:: len(view.across) // 5000 + 1], np.linspace(0, 1, 50))
+    crowded = np.nanquantile(
+        plan.x_values[:: len(plan.x_values) // 5000 + 1], np.linspace(0, 1, 50)
+    )
     places = np.unique(np.concatenate([np.linspace(low, high, _STEPS), crowded, marks]))
     places = places[~np.isnan(places)]
     try:
-        curves = _evaluate(view, places, from_numbers(places, variable))
+        curves = _evaluate(plan, places, from_numbers(places, variable))
     except FormularegError:  # the formula means nothing between the values that occur
-        places, rows = np.unique(view.across, return_index=True)
+        places, rows = np.unique(plan.x_values, return_index=True)
         some = np.flatnonzero(~np.isnan(places))
         some = some[np.linspace(0, len(some) - 1, min(len(some), _STEPS)).astype(int)]
-        curves = _evaluate(view, places[some], view.sample.used(variable.data)[rows[some]])
-    if view.by and not view.is_extended:  # no curve goes beyond its own group's rows
-        for group, (first, last) in zip(np.unique(view.groups), ends, strict=True):
+        curves = _evaluate(plan, places[some], plan.sample.used(variable.data)[rows[some]])
+    if plan.by and not plan.is_extended:  # no curve goes beyond its own group's rows
+        for group, (first, last) in zip(np.unique(plan.groups), ends, strict=True):
             if group >= 0 and first < last:
                 curves.means[group, (curves.places < first) | (curves.places > last)] = np.nan
     return curves
 
 
-def _evaluate(view: View, places: Floats, values: Values) -> Curves:
-    fit, focus = view.fit, [*view.by, view.x]
-    grid, idle = view.grid | {view.x: values}, _aliased(fit)
+def _evaluate(plan: CurvePlan, places: Floats, values: Values) -> Curves:
+    fit, focus = plan.fit, [*plan.by, plan.x]
+    grid, aliased = plan.grid | {plan.x: values}, _aliased(fit)
     found = fit.estimates.combine(mean_rows(fit, grid, focus))
     # A variable that has no coefficient can be left out of the model, and so need not be held.
-    only_idle = all(
+    needs_no_aliased = all(
         fit.estimates.kept[term.columns].all()
-        or any(idle.intersection(fit.design.inputs(key)) for key in term.factors)
+        or any(aliased.intersection(fit.design.inputs(key)) for key in term.factors)
         for term in fit.columns.terms
     )
-    if not (only_idle or found.estimable.any()):
-        grid |= _commonest(view, [n for n in grid if n not in focus and len(grid[n]) > 1])
+    if not (needs_no_aliased or found.estimable.any()):
+        grid |= _commonest(plan, [n for n in grid if n not in focus and len(grid[n]) > 1])
         found = fit.estimates.combine(mean_rows(fit, grid, focus))
-    estimable = found.estimable | only_idle
+    estimable = found.estimable | needs_no_aliased
     if not estimable.any():
         warn(
             f"No curve is drawn: columns are aliased, so the fit cannot be estimated along "
-            f"{view.x} with the others held. Choose their values with at=, or drop aliased terms."
+            f"{plan.x} with the others held. Choose their values with at=, or drop aliased terms."
         )
     means = np.where(estimable, found.estimate, np.nan).reshape(-1, len(places))
-    held = {name: grid[name] for name in grid if name not in (*focus, *idle)}
-    # What only a computed factor reads has a value in the grid, but none that matters.
+    held = {name: grid[name] for name in grid if name not in (*focus, *aliased)}
+    # With cut(age) held at a level, the grid's value of age itself is not used, so is not listed.
     computed = grid.keys() - set(fit.design.predictors)
     read = {n for key in fit.design.factors.keys() - computed for n in fit.design.inputs(key)}
     held = {name: held[name] for name in held if name in read or name in computed}
     return Curves(places, means, fit.estimates.variances(found.whitened).reshape(means.shape), held)
 
 
-def _commonest(view: View, names: list[str]) -> Grid:
+def _commonest(plan: CurvePlan, names: list[str]) -> Grid:
     """Return the commonest combination of levels, for when some combinations have no rows."""
     if not names:
         return {}
-    codes = pd.DataFrame({name: _codes(view.sample, name, view.grid[name]) for name in names})
+    codes = pd.DataFrame({name: _codes(plan.sample, name, plan.grid[name]) for name in names})
     cell = codes[(codes >= 0).all(axis=1)].value_counts().index[0]
-    return {name: view.grid[name][[code]] for name, code in zip(names, cell, strict=True)}
+    return {name: plan.grid[name][[code]] for name, code in zip(names, cell, strict=True)}

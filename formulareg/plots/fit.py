@@ -1,12 +1,14 @@
 """The data, with the fitted curve and its bands."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
@@ -15,7 +17,7 @@ from formulareg.inference.effects.reference_grid import Grid
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
-from formulareg.plots.curves import View, curves_of, view_of
+from formulareg.plots.curves import CurvePlan, curves_of, plan_curves
 from formulareg.plots.scatter import scatter
 from formulareg.render import format_label
 from formulareg.render.axes import (
@@ -36,10 +38,6 @@ from formulareg.render.axes import (
     short_label,
 )
 
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
-
 _MANY_ROWS = 5_000  # past this, points would bury a curve of their own colour
 
 
@@ -58,10 +56,10 @@ def plot_fit(
     """Draw the rows against one variable, and the fit along it for each level of `by`."""
     check_choice("scale", scale, ("original", "fitted"))
     critical = float(t_critical(alpha, fit.estimates.df))
-    view = view_of(fit, x, by, at)
-    curves = curves_of(view)
-    name, restore = _response_scale(view, scale)
-    weights = view.sample.row_weights()
+    plan = plan_curves(fit, x, by, at)
+    curves = curves_of(plan)
+    name, restore = _response_scale(plan, scale)
+    weights = plan.sample.row_weights()
     noise = fit.dispersion / (1 if weights is None else np.median(weights))
     signs = np.array([-critical, critical])[:, None, None]
     bands = _Bands(
@@ -69,38 +67,38 @@ def plot_fit(
         restore(curves.means),
         *(restore(curves.means + signs * np.sqrt(curves.variances + v)) for v in (0, noise)),
     )
-    response = restore(view.sample.response())
+    response = restore(plan.sample.response())
 
     ax = axes(ax)
-    palette = colors(len(bands.centre)) if view.by else [VERMILION]
-    keys, samples = (_draw_levels if view.is_factor else _draw_curves)(
-        ax, view, bands, response, palette
+    palette = colors(len(bands.centre)) if plan.by else [VERMILION]
+    keys, samples = (_draw_levels if plan.is_factor else _draw_curves)(
+        ax, plan, bands, response, palette
     )
     _limit_height(ax, response, bands)
     centre = "Fit" if name == fit.design.response.name else "Fitted median"
-    labels = [_written(label) for label in grid_index(view.grid, view.by)] if view.by else [centre]
+    labels = [_written(label) for label in grid_index(plan.grid, plan.by)] if plan.by else [centre]
     if np.isfinite(bands.confidence).any() and samples:
         at_weight = "" if weights is None else ", at the median weight"
         keys += samples
         labels += [f"{level(alpha)} confidence", f"{level(alpha)} prediction{at_weight}"]
     # Strips of points leave no corner free.
-    add_legend(ax, keys, labels, title=tuple(view.by) or None, beside=view.is_factor)
-    in_days = fit.design.variables.get(view.x) == "duration" and not view.is_factor
-    set_labels(ax, x=view.x + " (days)" * in_days, y=name)
-    if curves.held or (view.by and centre != "Fit"):
+    add_legend(ax, keys, labels, title=tuple(plan.by) or None, beside=plan.is_factor)
+    in_days = fit.design.variables.get(plan.x) == "duration" and not plan.is_factor
+    set_labels(ax, x=plan.x + " (days)" * in_days, y=name)
+    if curves.held or (plan.by and centre != "Fit"):
         add_remark(ax, f"{centre} {_in_words(curves.held)}".strip())
     return ax
 
 
-def _response_scale(view: View, scale: str) -> tuple[str, Callable[[Floats], Floats]]:
+def _response_scale(plan: CurvePlan, scale: str) -> tuple[str, Callable[[Floats], Floats]]:
     """Return the response's name, and the way back to its column from a logarithm or a root."""
-    sample, response = view.sample, view.fit.design.formula.response
-    plain = view.fit.design.response.name, np.asarray
+    sample, response = plan.sample, plan.fit.design.formula.response
+    plain = plan.fit.design.response.name, np.asarray
     read = {name.label for name in response.names} & sample.variables.keys()
     if scale == "fitted" or len(read) != 1:
         return plain
     try:
-        inverse = read_inverse(view.fit, "median")
+        inverse = read_inverse(plan.fit, "median")
     except FormularegError:
         return plain
     variable = sample.variables[read.pop()]
@@ -111,28 +109,27 @@ def _response_scale(view: View, scale: str) -> tuple[str, Callable[[Floats], Flo
     return (variable.name, inverse.median) if is_undone else plain
 
 
-def _draw_points(ax: Axes, view: View, across: Floats, up: Floats, palette: list[str]) -> None:
-    shown = np.where(view.groups < 0, np.nan, up)
-    shades = palette if view.by else [BLUE]
-    opacity = 0.75 if len(up) <= 100 else 0.45
-    scatter(ax, across, shown, palette=shades, groups=view.groups, opacity=opacity)
+def _draw_points(
+    ax: Axes, plan: CurvePlan, x_values: Floats, y_values: Floats, palette: list[str]
+) -> None:
+    shown = np.where(plan.groups < 0, np.nan, y_values)
+    shades = palette if plan.by else [BLUE]
+    opacity = 0.75 if len(y_values) <= 100 else 0.45
+    scatter(ax, x_values, shown, palette=shades, groups=plan.groups, opacity=opacity)
 
 
 def _draw_curves(
-    ax: Axes, view: View, bands: _Bands, response: Floats, palette: list[str]
+    ax: Axes, plan: CurvePlan, bands: _Bands, response: Floats, palette: list[str]
 ) -> tuple[list[Artist], list[Artist]]:
     """Draw the points and curves. Return a key for each curve, and one for each kind of band."""
-    from matplotlib.lines import Line2D
-    from matplotlib.patches import Patch
-
-    variable = view.sample.variables[view.x]
+    variable = plan.sample.variables[plan.x]
     origin = set_dates(ax, variable.times.tz) if variable.kind == "date" else 0.0
     places, is_single = bands.places + origin, len(palette) == 1
-    if variable.kind == "number" and np.array_equal(view.across, np.rint(view.across)):
+    if variable.kind == "number" and np.array_equal(plan.x_values, np.rint(plan.x_values)):
         ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
-    _draw_points(ax, view, view.across + origin, response, palette)
-    is_buried = len(response) > _MANY_ROWS
-    effects, thin_effects = (halo(ax, width) if is_buried else None for width in (3.5, 1.6))
+    _draw_points(ax, plan, plan.x_values + origin, response, palette)
+    is_crowded = len(response) > _MANY_ROWS
+    effects, thin_effects = (halo(ax, width) if is_crowded else None for width in (3.5, 1.6))
     keys: list[Artist] = [
         ax.plot(places, centre, color=color, linewidth=1.8, zorder=3, path_effects=effects)[0]
         for centre, color in zip(bands.centre, palette, strict=True)
@@ -159,15 +156,13 @@ def _draw_curves(
 
 
 def _draw_levels(
-    ax: Axes, view: View, bands: _Bands, response: Floats, palette: list[str]
+    ax: Axes, plan: CurvePlan, bands: _Bands, response: Floats, palette: list[str]
 ) -> tuple[list[Artist], list[Artist]]:
     """Draw each level's points in a strip, and its mean with a thick and a thin interval."""
-    from matplotlib.lines import Line2D
-
     width = 0.7 / len(palette)
     offsets = (np.arange(len(palette)) - (len(palette) - 1) / 2) * width
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(response)) * width
-    _draw_points(ax, view, view.across + offsets[view.groups] + jitter, response, palette)
+    _draw_points(ax, plan, plan.x_values + offsets[plan.groups] + jitter, response, palette)
     size = float(np.clip(40 / np.sqrt(bands.centre.size), 2, 7))
     keys: list[Artist] = []
     for group, color in enumerate(palette):
@@ -178,7 +173,7 @@ def _draw_levels(
                 bars.set_path_effects(halo(ax, thickness + 1.5))
         keys += ax.plot(places, bands.centre[group], "D", color=color, mec=ink(), markersize=size)
     ax.set_xlim(-0.6, len(bands.places) - 0.4)
-    set_categories(ax, "x", bands.places, pd.Index(view.grid[view.x], tupleize_cols=False))
+    set_categories(ax, "x", bands.places, pd.Index(plan.grid[plan.x], tupleize_cols=False))
     return keys, [Line2D([], [], color=ink(), linewidth=thickness) for thickness in (3.5, 0.8)]
 
 

@@ -1,11 +1,9 @@
 """Plots of residuals: the four diagnostics, and each row's influence."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy import special
 
 from formulareg.errors import listing, plural
@@ -27,17 +25,14 @@ from formulareg.render.axes import (
     short_label,
 )
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _STANDARDIZED = "Standardized residual"
 _MOST_BUBBLES = 300
 
 
 def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     """Draw residuals against fitted values, a Q-Q plot, scale against location, and leverage."""
-    rows = _influence(fit, "plot()", labels)
+    check_count(labels)
+    rows = influence(fit, "plot()")
     sample, index = fit.rows("plot()"), rows.index
     fitted = sample.response() - fit.residuals
     # What an exact fit leaves is rounding, in which a reader would see patterns.
@@ -45,35 +40,36 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     standardized = rows["resid_standardized"].to_numpy()
     farthest = worst(np.abs(standardized), labels)
 
-    figure, (plain, normal, spread, pull) = new_figure(2, 2, size=(9, 7))
+    figure, (residual_ax, qq_ax, scale_ax, leverage_ax) = new_figure(2, 2, size=(9, 7))
     figure.suptitle(short_label(fit.design.formula.text, 90), **AS_TYPED)
     kind = "Residual" if sample.weights is None else "Residual × √weight"
-    set_labels(plain, title="Residuals against fitted", x="Fitted value", y=kind)
-    set_labels(normal, title="Normal Q-Q", x="Normal quantile", y=_STANDARDIZED)
-    set_labels(spread, title="Scale-location", x="Fitted value", y=f"√|{_STANDARDIZED}|")
-    set_labels(pull, title="Residuals against leverage", x="Leverage", y=_STANDARDIZED)
+    set_labels(residual_ax, title="Residuals against fitted", x="Fitted value", y=kind)
+    set_labels(qq_ax, title="Normal Q-Q", x="Normal quantile", y=_STANDARDIZED)
+    set_labels(scale_ax, title="Scale-location", x="Fitted value", y=f"√|{_STANDARDIZED}|")
+    set_labels(leverage_ax, title="Residuals against leverage", x="Leverage", y=_STANDARDIZED)
     for panel in figure.axes:
         panel.title.set_fontsize("medium")
         panel.locator_params(nbins=6)
         panel.margins(y=0.08)
 
-    _guide(plain, y=0)
-    _against_fitted(plain, fitted, residuals, index, farthest)
+    _reference_line(residual_ax, y=0)
+    _against_fitted(residual_ax, fitted, residuals, index, farthest)
     if np.isnan(standardized).all():
-        plain.set_ylim(np.array([-1, 1]) * (np.ptp(fitted) or 1) / 10)
-        for panel in (normal, spread, pull):
+        residual_ax.set_ylim(np.array([-1, 1]) * (np.ptp(fitted) or 1) / 10)
+        for panel in (qq_ax, scale_ax, leverage_ax):
             leave_empty(panel, "The fit is exact,\nso its residuals have no scale.")
         return figure
-    _quantiles(normal, standardized, index, farthest)
-    _against_fitted(spread, fitted, np.sqrt(np.abs(standardized)), index, farthest)
-    spread.set_ylim(bottom=0)
-    _leverage(pull, rows, fit.rank, labels)
+    _quantiles(qq_ax, standardized, index, farthest)
+    _against_fitted(scale_ax, fitted, np.sqrt(np.abs(standardized)), index, farthest)
+    scale_ax.set_ylim(bottom=0)
+    _leverage(leverage_ax, rows, fit.rank, labels)
     return figure
 
 
 def plot_influence(fit: Fit, labels: int, ax: Axes | None) -> Axes:
     """Draw studentized residuals against leverage, in bubbles whose area is Cook's distance."""
-    rows = _influence(fit, "plot_influence()", labels)
+    check_count(labels)
+    rows = influence(fit, "plot_influence()")
     leverage, studentized, cooks = (
         rows[["leverage", "resid_studentized", "cooks_d"]].to_numpy().T.copy()
     )
@@ -84,21 +80,21 @@ def plot_influence(fit: Fit, labels: int, ax: Axes | None) -> Axes:
         return ax
     remark = "Area is Cook's distance"
     # The one row off an otherwise exact fit is infinitely far from it, but for rounding.
-    if (endless := np.abs(studentized) > 1e6).any():
-        edge = 2 * np.nanmax(np.abs(studentized[~endless]), initial=3)
-        studentized[endless] = np.copysign(edge, studentized[endless])
+    if (infinite := np.abs(studentized) > 1e6).any():
+        edge = 2 * np.nanmax(np.abs(studentized[~infinite]), initial=3)
+        studentized[infinite] = np.copysign(edge, studentized[infinite])
         remark = f"The farthest row is off the scale. {remark}"
-    _guide(ax, y=0)
+    _reference_line(ax, y=0)
     for cut in (-2, 2):
-        _guide(ax, y=cut, style=":")
+        _reference_line(ax, y=cut, style=":")
     if (high := 2 * fit.rank / fit.nobs) < leverage.max():
-        _guide(ax, x=high, style=":")
+        _reference_line(ax, x=high, style=":")
     scatter(ax, leverage, studentized, opacity=0.6).set_sizes([8])
     large, greatest = worst(cooks, _MOST_BUBBLES), np.nanmax(cooks)
     areas = 700 * cooks[large] / (greatest or 1)
     ax.scatter(leverage[large], studentized[large], areas, color=BLUE, alpha=0.25, linewidths=0.8)
     ax.margins(0.09)
-    add_remark(ax, f"{remark}, at most {greatest:.2g}. {_undefined(rows)}".strip())
+    add_remark(ax, f"{remark}, at most {greatest:.2g}. {_not_shown(rows)}".strip())
     # A row can matter through its residual or its leverage alone.
     alone = np.abs(studentized), np.where(np.isnan(cooks), np.nan, leverage)
     extremes = [worst(scores, min(labels, 1)) for scores in alone]
@@ -107,14 +103,7 @@ def plot_influence(fit: Fit, labels: int, ax: Axes | None) -> Axes:
     return ax
 
 
-def _influence(fit: Fit, purpose: str, labels: int) -> pd.DataFrame:
-    check_count(labels)
-    fit.refuse_if_absorbed(purpose)
-    fit.rows(purpose)
-    return influence(fit)
-
-
-def _undefined(rows: pd.DataFrame) -> str:
+def _not_shown(rows: pd.DataFrame) -> str:
     """Name the rows that the fit passes through whatever their response, which have no point."""
     labels = rows.index[rows["cooks_d"].isna()]
     if not len(labels):
@@ -123,7 +112,7 @@ def _undefined(rows: pd.DataFrame) -> str:
     return f"Not shown, at leverage 1: {plural(len(labels), 'row') if len(labels) > 2 else few}"
 
 
-def _guide(ax: Axes, *, x: float | None = None, y: float = 0, style: str = "-") -> None:
+def _reference_line(ax: Axes, *, x: float | None = None, y: float = 0, style: str = "-") -> None:
     draw, place = (ax.axhline, y) if x is None else (ax.axvline, x)
     draw(place, color=GREY, linewidth=0.8, linestyle=style, zorder=0.5)
 
@@ -160,7 +149,7 @@ def _leverage(ax: Axes, rows: pd.DataFrame, rank: int, labels: int) -> None:
     leverage, standardized, cooks = (
         rows[name].to_numpy() for name in ("leverage", "resid_standardized", "cooks_d")
     )
-    _guide(ax, y=0)
+    _reference_line(ax, y=0)
     scatter(ax, leverage, standardized)
     right = min(1.12 * leverage[~np.isnan(cooks)].max(), 1.0) or 1.0
     low, high = ax.get_ylim()
@@ -175,6 +164,6 @@ def _leverage(ax: Axes, rows: pd.DataFrame, rank: int, labels: int) -> None:
         lines = ax.plot(places, height, places, -height, color=VERMILION, ls=style, linewidth=1)
         contours.append(lines[0])
     add_legend(ax, contours, [f"Cook's distance {d:g}" for d in (outer / 2, outer)])
-    if undefined := _undefined(rows):
+    if undefined := _not_shown(rows):
         ax.set_xlabel(f"Leverage\n{undefined}", **AS_TYPED)
     name_rows(ax, leverage, standardized, rows.index, worst(cooks, labels))

@@ -1,27 +1,27 @@
 """Scatter plots that stay quick and legible at any size, with a trend and the worst rows' names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import PathCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
 
 from formulareg.errors import FormularegError
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.render.axes import AS_TYPED, PALETTE, VERMILION, halo, short_label
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.collections import PathCollection
-
 _MOST_POINTS = 5_000
 # A cell of this grid is smaller than a marker, so the points left out lie under one that is drawn.
 _CELLS_ACROSS = 200
+_FEWEST_FOR_TREND, _MOST_FOR_TREND = 10, 500
+_SPAN = 0.75  # the share of the points that each local line rests on
+_LONGEST_NAME = 24
 
 
 def scatter(
@@ -39,15 +39,15 @@ def scatter(
     it stands for. Unlike a random sample, that keeps every outlier. Set a log scale beforehand,
     so that the grid follows it.
     """
-    from matplotlib.colors import to_rgba_array
-
     points = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-    across, up = _on_scale(ax.xaxis, points[0]), _on_scale(ax.yaxis, points[1])
-    rows = np.flatnonzero(np.isfinite(across) & np.isfinite(up))
+    scaled_x, scaled_y = _on_scale(ax.xaxis, points[0]), _on_scale(ax.yaxis, points[1])
+    rows = np.flatnonzero(np.isfinite(scaled_x) & np.isfinite(scaled_y))
     is_crowded = len(rows) > _MOST_POINTS
     sizes = np.clip(400 / np.sqrt([len(rows) + 1]), 7, 28)
     if is_crowded:
-        chosen, counts = _one_per_cell(_cell(across[rows]) * _CELLS_ACROSS + _cell(up[rows]))
+        chosen, counts = _one_per_cell(
+            _cell(scaled_x[rows]) * _CELLS_ACROSS + _cell(scaled_y[rows])
+        )
         rows = rows[chosen]
         opacity = max(opacity, 0.7)  # a lone point is small by now, and must still show
 
@@ -64,19 +64,19 @@ def scatter(
     )
 
 
-def _on_scale(axis: Axis, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _on_scale(axis: Axis, values: Floats) -> Floats:
     if axis.get_scale() == "log":
         # matplotlib sends what a log axis cannot show to -1000, which would stretch the grid.
         values = np.where(values > 0, values, np.nan)
     return np.asarray(axis.get_transform().transform(values))
 
 
-def _cell(values: NDArray[np.float64]) -> NDArray[np.intp]:
+def _cell(values: Floats) -> Ints:
     span = np.ptp(values) or 1.0
     return np.asarray((values - values.min()) / span * (_CELLS_ACROSS - 1) + 0.5, dtype=np.intp)
 
 
-def _one_per_cell(cells: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _one_per_cell(cells: Ints) -> tuple[Ints, Ints]:
     """Return a position in each occupied cell and the cell's count, the fullest cells last."""
     # Shuffled, or in data sorted by group the last group would take every cell that it shares.
     order = np.random.default_rng(0).permutation(len(cells))
@@ -88,16 +88,8 @@ def _one_per_cell(cells: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np
     return chosen[occupied], counts[occupied]
 
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_FEWEST_FOR_TREND, _MOST_FOR_TREND = 10, 500
-_SPAN = 0.75  # the share of the points that each local line rests on
-_LONGEST_NAME = 24
-
-
 def add_trend(ax: Axes, x: Floats, y: Floats) -> None:
-    """Draw a local linear smooth of `y`, if there are enough points to show one."""
+    """Draw a local linear smooth (loess) of `y`, if there are enough points to show one."""
     finite = np.isfinite(x) & np.isfinite(y)
     x, y = x[finite], y[finite]
     if len(x) < _FEWEST_FOR_TREND or np.ptp(x) <= 1e-12 * np.abs(x).max():
@@ -108,8 +100,8 @@ def add_trend(ax: Axes, x: Floats, y: Floats) -> None:
     x, y = (np.add.reduceat(values[order], edges[:-1]) / np.diff(edges) for values in (x, y))
     places = x[np.linspace(0, runs - 1, min(runs, 100)).astype(int)]
     offsets = (x - places[:, None]) / (np.ptp(x) or 1)
-    reach = np.quantile(np.abs(offsets), _SPAN, axis=1, keepdims=True) + 1e-9
-    weights = np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 3
+    bandwidth = np.quantile(np.abs(offsets), _SPAN, axis=1, keepdims=True) + 1e-9
+    weights = np.maximum(1 - np.abs(offsets / bandwidth) ** 3, 0) ** 3
     weights /= weights.sum(axis=1, keepdims=True)
     centres = (weights * offsets).sum(axis=1)
     offsets -= centres[:, None]
@@ -133,20 +125,18 @@ def worst(scores: Floats, count: int) -> Ints:
 
 def name_rows(ax: Axes, x: Floats, y: Floats, index: pd.Index, rows: Ints) -> None:
     """Write some rows' labels beside their points, toward the middle and clear of each other."""
-    from matplotlib.transforms import Bbox
-
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
     size = np.array(ax.bbox.size) * 72 / ax.figure.dpi
-    spots = (np.column_stack([x[rows], y[rows]]) - limits[:, 0]) / np.ptp(limits, axis=1) * size
-    taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
-    for row, spot in zip(rows.tolist(), spots, strict=True):
+    points = (np.column_stack([x[rows], y[rows]]) - limits[:, 0]) / np.ptp(limits, axis=1) * size
+    taken = [Bbox([point - 2, point + 2]) for point in points]
+    for row, point in zip(rows.tolist(), points, strict=True):
         text = short_label(index[row], _LONGEST_NAME)
-        side, inward = np.where(spot > size / 2, -1, 1).tolist()
+        side, inward = np.where(point > size / 2, -1, 1).tolist()
         # A step outward is away from the crowd, if there is room for it.
         rises = [-inward * 11 * step for step in (0, 1, 2, 3, -1, -2, -3, -4, -5)]
-        for rise in (one for one in rises if one == 0 or 5 < spot[1] + one < size[1] - 5):
+        for rise in (one for one in rises if one == 0 or 5 < point[1] + one < size[1] - 5):
             box = Bbox(
-                spot + np.array([[5, rise - 5], [7 + 5.5 * len(text), rise + 5]]) * [side, 1]
+                point + np.array([[5, rise - 5], [7 + 5.5 * len(text), rise + 5]]) * [side, 1]
             )
             if not box.count_overlaps(taken):
                 break

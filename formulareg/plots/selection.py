@@ -1,20 +1,14 @@
 """Plots of the error by polynomial degree, and of regression to the mean."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.inference.degree import CRITERIA
 from formulareg.plots.scatter import scatter
 from formulareg.render import format_number
 from formulareg.render.axes import BLUE, GREY, VERMILION, add_legend, axes, ink, set_labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SCORES = {"loocv": "Left-out rows", "aic": "AIC", "bic": "BIC", "rsquared_adj": "Adjusted R²"}
 

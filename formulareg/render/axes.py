@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -40,17 +41,24 @@ _CHARACTER, _LINE = 0.6, 1.2
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def new_figure(
-    rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None
-) -> tuple[Figure, list[Axes]]:
-    """Open a pyplot figure that a notebook shows once, and return it with its axes, row by row."""
+def require_matplotlib() -> None:
+    """Say how to install matplotlib, if it cannot be imported."""
     try:
-        from matplotlib import pyplot
+        import_module("matplotlib.pyplot")
     except ImportError as error:
         raise ImportError(
             "Plots need matplotlib, which could not be imported. Install it with "
             "`pip install matplotlib`, or install formulareg with its extra, formulareg[plot]."
         ) from error
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None
+) -> tuple[Figure, list[Axes]]:
+    """Open a pyplot figure that a notebook shows once, and return it with its axes, row by row."""
+    require_matplotlib()
+    from matplotlib import pyplot
+
     figure = pyplot.figure(figsize=size, layout="constrained")
     vars(figure)["_repr_mimebundle_"] = partial(_close_when_shown, figure)
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(rows * columns)]

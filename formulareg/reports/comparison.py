@@ -46,13 +46,9 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], *, stars: bool, digi
 
 def _coefficients(fit: Fit, *, stars: bool, digits: int) -> dict[object, _Entry]:
     """Return each coefficient's name and its two cells, by a key that all spellings share."""
-    pvalues = linear.t_pvalues(
-        linear.t_values(fit.estimates.values, fit.estimates.se), fit.estimates.df
-    )
+    table = linear.coefficients(fit.estimates, 0.05)
     entries: dict[object, _Entry] = {}
-    for name, value, se, p in zip(
-        fit.columns.names, fit.estimates.values, fit.estimates.se, pvalues, strict=True
-    ):
+    for name, value, se, p in table[["estimate", "se", "pvalue"]].itertuples():
         marks = "*" * sum(p < level for level in _STARS) if stars else ""
         shown, error = (format_number(number, digits=digits) for number in (value, se))
         cells = Number(shown + marks), Number(f"({error})")
@@ -65,9 +61,7 @@ def _coefficients(fit: Fit, *, stars: bool, digits: int) -> dict[object, _Entry]
 
 
 def _footer(fits: Sequence[Fit], criteria: Criteria) -> dict[str, Sequence[object]]:
-    footer: dict[str, Sequence[object]] = {
-        "N": [fit.nobs for fit in fits],
-    }
+    footer: dict[str, Sequence[object]] = {"N": [fit.nobs for fit in fits]}
     statistics = [fit.statistics() for fit in fits]
     for key, label in _SHARES.items():
         if any(key in found for found in statistics):

@@ -85,19 +85,15 @@ def _coefficients(fit: Fit, alpha: float) -> Table:
     level = f"{100 * (1 - alpha):.10g}%"
     frame = frame.set_axis(["estimate", "se", "t", "p", f"lower {level}", f"upper {level}"], axis=1)
     # The ends of an interval must differ on the page, however narrow it is.
-    sharpest = np.nan_to_num(np.abs(frame["t"].to_numpy()), posinf=0).max(initial=1)
-    digits = 4 if fit.is_perfect else min(max(math.ceil(math.log10(sharpest)) + 1, 4), 7)
-    decimals = {"t": 2} if sharpest < 1e6 else None
+    largest_t = np.nan_to_num(np.abs(frame["t"].to_numpy()), posinf=0).max(initial=1)
+    digits = 4 if fit.is_perfect else min(max(math.ceil(math.log10(largest_t)) + 1, 4), 7)
+    decimals = {"t": 2} if largest_t < 1e6 else None
     return Table(frame, digits=digits, decimals=decimals, pvalues=["p"], source="tidy()")
 
 
 def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object]:
     explained = str(format_share(fit.rsquared))
-    others = {
-        "adjusted": fit.rsquared_adj,
-        "within": fit.rsquared_within,
-    }
-    for name, value in others.items():
+    for name, value in (("adjusted", fit.rsquared_adj), ("within", fit.rsquared_within)):
         if not math.isnan(value):
             explained += f", {name} {format_share(value)}"
     facts: dict[str, object] = {"R²": explained}

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from formulareg.errors import FormularegError, plural
-from formulareg.fitting.covariance.scores import scored_blocks
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.working import scored_blocks
 from formulareg.linalg.arrays import Floats
 
 
@@ -18,26 +18,23 @@ def autocorrelated(fit: Fit, maxlags: int | None) -> Covariance:
     if maxlags is not None and lags >= fit.nobs:
         raise FormularegError(f"maxlags must be below the number of rows, {fit.nobs:,}.")
     blocks = scored_blocks(fit.solution, sample)
-    meat = _newey_west((block.times(fit.solution.basis) * e for _, block, e in blocks), lags)
+    scores = (block.times(fit.solution.basis) * e for _, block, e in blocks)
+    meat = _newey_west(scores, fit.rank, lags)
     return Covariance("HAC", f"Newey-West, {plural(lags, 'lag')}", meat, maxlags=maxlags)
 
 
-def _newey_west(blocks: Iterable[Floats], lags: int) -> Floats:
-    """Return the Bartlett-weighted spread of scores, given in blocks with one row to a column.
+def _newey_west(blocks: Iterable[Floats], rank: int, lags: int) -> Floats:
+    """Return Σ (1 − |s − t| / (lags + 1))₊ uₛuₜᵀ, for scores u in blocks with one row to a column.
 
-    Two rows that are k apart share ``lags + 1 - k`` windows of ``lags + 1`` rows, so this is the
-    spread of the moving sums, at a cost that does not grow with the lag.
+    Two rows that are k apart share ``lags + 1 - k`` windows of ``lags + 1`` rows, so this comes
+    from the cross-products of the moving sums, at a cost that does not grow with the lag.
     """
-    meat, recent = None, None
+    meat, recent = np.zeros((rank, rank)), np.zeros((rank, lags + 1))
     for scores in blocks:
-        if recent is None or meat is None:
-            meat, recent = np.zeros((len(scores),) * 2), np.zeros((len(scores), lags + 1))
         joined = np.concatenate([recent, scores], axis=1)
         running = np.cumsum(joined, axis=1)
         windows = running[:, lags + 1 :] - running[:, : scores.shape[1]]
         meat += windows @ windows.T
         recent = joined[:, -lags - 1 :]
-    assert meat is not None
-    assert recent is not None
     overhanging = np.cumsum(recent[:, :0:-1], axis=1)
     return np.asarray((meat + overhanging @ overhanging.T) / (lags + 1))

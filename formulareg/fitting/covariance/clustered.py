@@ -11,10 +11,10 @@ import pandas as pd
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.by_cell import cell_matrix, cell_table
-from formulareg.fitting.covariance.scores import scored_blocks, small_sample_factor
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import sample_residuals
+from formulareg.fitting.working import scored_blocks
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.solver import Solution
 
@@ -30,7 +30,8 @@ class _Clusters:
     labels: pd.Index
     sums: Any
 
-    def spread(self, fit: Fit) -> Floats:
+    def meat(self, fit: Fit) -> Floats:
+        """Return Σ u uᵀ over the clusters' whitened sums u."""
         products = self.sums @ self.sums.T
         if isinstance(products, np.ndarray):
             return products
@@ -45,7 +46,6 @@ def clustered(fit: Fit) -> Covariance:
     for way, count in zip(ways[:2], counts, strict=False):
         if count < 2:
             raise DataError(f"{way.name} has only one cluster. Clustered errors need at least two.")
-    spreads = [way.spread(fit) for way in ways]
     # Two ways count the pairs of rows that share both clusters twice, so the third takes them off.
     signs, notes = (1, 1, -1), []
     if fit.absorption:
@@ -54,8 +54,8 @@ def clustered(fit: Fit) -> Covariance:
         factors = [min(counts[:2]) / (min(counts[:2]) - 1)] * len(ways)
     else:
         parameters, factors = fit.rank, [count / (count - 1) for count in counts]
-    meat = sum(s * f * spread for s, f, spread in zip(signs, factors, spreads, strict=False))
-    meat = np.asarray(meat * small_sample_factor(fit, fit.nobs - 1, parameters))
+    meat = sum(s * f * way.meat(fit) for s, f, way in zip(signs, factors, ways, strict=False))
+    meat = np.asarray(meat * (fit.nobs - 1) / max(fit.nobs - parameters, 1))
     if len(ways) > 1 and len(meat) and np.linalg.eigvalsh(meat)[0] < -1e-12 * np.abs(meat).max():
         remedy = "A negative variance is shown as NaN"
         if fit.absorption:
@@ -92,11 +92,9 @@ def _effects_not_nested(fit: Fit) -> int:
 
 
 def _nested(inner: Ints, outer: Ints) -> bool:
-    if len(inner) > 2**16 and not _nested(inner[: 2**16], outer[: 2**16]):
-        return False
-    home = np.empty(int(inner.max()) + 1, dtype=outer.dtype)
-    home[inner] = outer
-    return bool((home[inner] == outer).all())
+    outer_of = np.empty(int(inner.max()) + 1, dtype=outer.dtype)
+    outer_of[inner] = outer
+    return bool((outer_of[inner] == outer).all())
 
 
 def _cluster_sums(solution: Solution, sample: Sample) -> list[_Clusters]:
@@ -128,7 +126,7 @@ def _cluster_sums(solution: Solution, sample: Sample) -> list[_Clusters]:
             "factors with many levels to absorb=."
         )
     sums = [np.zeros((size, len(labels))) for _, _, labels in ways]
-    for rows, block, scores in scored_blocks(solution, sample, short=False):
+    for rows, block, scores in scored_blocks(solution, sample, to_whiten=False):
         for (_, codes, _), totals in zip(ways, sums, strict=True):
             block.add_by_cluster(totals, codes[rows].astype(np.intp), scores, solution.kept)
     return [

@@ -9,11 +9,10 @@ import numpy as np
 
 from formulareg.design.sample import Sample
 from formulareg.errors import listing
-from formulareg.fitting.by_cell import CellForm
-from formulareg.fitting.covariance.scores import scored_blocks, small_sample_factor
+from formulareg.fitting.by_cell import QuadraticForm
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.working import FULL_LEVERAGE
+from formulareg.fitting.working import FULL_LEVERAGE, scored_blocks
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.batched import LEVERAGE_POWERS
 from formulareg.linalg.blocks import Block
@@ -34,7 +33,7 @@ def heteroskedastic(fit: Fit, kind: str) -> Covariance:
     if LEVERAGE_POWERS[kind]:
         fit.refuse_if_absorbed(f'cov_type="{kind}"')
     found = fit.working.source.reduce(partial(_meat, fit.solution, kind), _merge)
-    meat = found.meat * (small_sample_factor(fit, fit.nobs, fit.parameters) if kind == "HC1" else 1)
+    meat = found.meat * (fit.nobs / max(fit.df_resid, 1) if kind == "HC1" else 1)
     covariance = Covariance(kind, f"robust ({kind})", meat)
     if not found.labels:
         return covariance
@@ -52,13 +51,13 @@ def _meat(solution: Solution, kind: str, sample: Sample) -> _Meat:
     labels: list[object] = []
     # Wide factors are summed by cell, where the conditioning lets us whiten afterwards.
     by_cell = bool(layout.wide) and solution.precision == 0
-    form = CellForm(layout, basis.T @ basis) if by_cell and LEVERAGE_POWERS[kind] else None
+    form = QuadraticForm(layout, basis.T @ basis) if by_cell and LEVERAGE_POWERS[kind] else None
 
     def whiten(positions: Ints) -> Floats:
         return sample.block(positions, solution.shift).times(basis)
 
     def weighted() -> Iterator[tuple[Block, Floats, Floats]]:
-        for rows, block, scores in scored_blocks(solution, sample, short=not by_cell):
+        for rows, block, scores in scored_blocks(solution, sample, to_whiten=not by_cell):
             whitened = np.empty((0, 0)) if by_cell else block.times(basis)
             if LEVERAGE_POWERS[kind]:
                 variances = form(block) if form else np.einsum("ij,ij->j", whitened, whitened)
@@ -95,7 +94,7 @@ def _merge(parts: list[_Meat]) -> _Meat:
 
 def _for_leverage(kind: str, scores: Floats, leverages: Floats) -> tuple[Floats, Ints]:
     """Adjust weighted residuals for leverage. Also return the rows where that is 0 / 0."""
-    power, free = LEVERAGE_POWERS[kind], 1 - leverages
+    power, remainder = LEVERAGE_POWERS[kind], 1 - leverages
     exact = np.flatnonzero(leverages > FULL_LEVERAGE)
-    free[exact] = np.inf
-    return scores / (free if power == 2 else np.sqrt(free)), exact
+    remainder[exact] = np.inf
+    return scores / (remainder if power == 2 else np.sqrt(remainder)), exact

@@ -1,4 +1,4 @@
-"""Generalised variance inflation factors."""
+"""Generalised variance inflation factors (Fox and Monette, 1992)."""
 
 import math
 
@@ -31,24 +31,24 @@ def vif(fit: Fit) -> pd.DataFrame:
 
 def _inflation(fit: Fit, columns: Ints, constant: Floats) -> tuple[float, int]:
     full_rank, df = fit.columns.intercept and fit.estimates.is_full_rank, len(columns)
-    if full_rank and 2 * df > fit.rank:  # a term and all the others inflate each other alike
+    if full_rank and 2 * df > fit.rank:  # the other columns together have the same GVIF
         columns = np.setdiff1d(np.arange(1, fit.rank), columns)
-    own, distinct = fit.estimates.span(columns), fit.estimates.root[columns].T
-    own = own - np.outer(constant, constant @ own)
+    centred, partialled = fit.estimates.span(columns), fit.estimates.root[columns].T
+    centred = centred - np.outer(constant, constant @ centred)
     if full_rank:
         if len(columns) <= 1:
-            return max(float(np.vdot(own, own) * np.vdot(distinct, distinct)), 1.0), df
-        # The two sets of vectors are dual, so the angles come from their volumes.
-        return _from_log(-_log_volume(own) - _log_volume(distinct)), df
-    own, distinct = _orthonormal(own), _orthonormal(_estimable(fit, columns))
-    if np.linalg.norm(constant @ distinct) > 1e-8:  # the term's dummies hold the intercept
-        distinct = distinct @ wald.complement((constant @ distinct)[None]).T
-    if distinct.shape[1] < own.shape[1] or not own.shape[1]:
-        return math.inf, own.shape[1]
-    return _from_log(_log_volume(distinct.T @ own)), own.shape[1]
+            return max(float(np.vdot(centred, centred) * np.vdot(partialled, partialled)), 1.0), df
+        # The inner products of the two sets are the identity, so their volumes give the angles.
+        return _gvif(-_log_volume(centred) - _log_volume(partialled)), df
+    centred, partialled = _orthonormal(centred), _orthonormal(_estimable(fit, columns))
+    if np.linalg.norm(constant @ partialled) > 1e-8:  # the term's dummies hold the intercept
+        partialled = partialled @ wald.complement((constant @ partialled)[None]).T
+    if partialled.shape[1] < centred.shape[1] or not centred.shape[1]:
+        return math.inf, centred.shape[1]
+    return _gvif(_log_volume(partialled.T @ centred)), centred.shape[1]
 
 
-def _from_log(log_cosines: float) -> float:
+def _gvif(log_cosines: float) -> float:
     return max(math.exp(-2 * log_cosines), 1.0) if log_cosines > -350 else math.inf
 
 

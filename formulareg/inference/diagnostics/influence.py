@@ -1,7 +1,7 @@
-"""What leaving out each row would do, from the leverages and with no refit."""
+"""Leaving out rows: what each would change, from its leverage; and a refit without some."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,94 +9,129 @@ from scipy import special
 
 from formulareg.design.rows import describe_rows
 from formulareg.design.sample import Sample
-from formulareg.errors import warn
+from formulareg.errors import DataError, listing, warn
+from formulareg.fitting import estimate
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.working import FULL_LEVERAGE
 from formulareg.inference.hypotheses.linear import t_pvalues
-from formulareg.linalg.arrays import Floats
-
-_COLUMNS = pd.Index(
-    ["leverage", "resid_standardized", "resid_studentized", "cooks_d", "dffits", "outlier_pvalue"]
-)
+from formulareg.linalg.arrays import Floats, Mask
 
 
-class Deletion(NamedTuple):
-    """Each row's leverage, 1 less that (NaN if 0), and its residual times its weight's root."""
-
-    sample: Sample
-    leverage: Floats
-    free: Floats
-    residuals: Floats
-
-
-def deletion(fit: Fit, purpose: str) -> Deletion:
-    """Find the leverages, or refuse `purpose` by name."""
+def _leverages(fit: Fit, purpose: str) -> tuple[Floats, Floats]:
+    """Return each row's leverage h, and 1 − h, which is NaN where h is 1 but for rounding."""
     fit.refuse_if_absorbed(purpose)
-    sample, leverage = fit.working.rows(purpose), fit.working.leverages
-    free = 1 - leverage
-    if leverage.max() > FULL_LEVERAGE:
-        exact = leverage > FULL_LEVERAGE
-        leverage, free[exact] = np.where(exact, 1, leverage), np.nan
-    return Deletion(sample, leverage, free, fit.working.pearson_residuals)
+    fit.rows(purpose)
+    leverage = fit.working.leverages
+    exact = leverage > FULL_LEVERAGE
+    return np.where(exact, 1, leverage), np.where(exact, np.nan, 1 - leverage)
 
 
-def _studentize(fit: Fit, found: Deletion, inside: Floats, outside: Floats) -> None:
-    """Write the residuals over their standard deviation, as found with and without each row."""
+@np.errstate(divide="ignore", invalid="ignore")
+def _studentized(fit: Fit, remainder: Floats) -> tuple[Floats, Floats]:
+    """Return e / (s √(1 − h)): with s from all the rows, and with s from all the others."""
     df = fit.df_resid if fit.df_resid > 1 else math.nan
-    with np.errstate(divide="ignore", invalid="ignore"):
-        np.multiply(found.free, math.nan if fit.is_perfect else fit.dispersion, out=inside)
-        np.divide(found.residuals, np.sqrt(inside, out=inside), out=inside)
-        left = np.subtract(df, np.square(inside, out=outside), out=outside)
-        np.divide(df - 1, np.maximum(left, 0, out=left), out=outside)
-        np.multiply(inside, np.sqrt(outside, out=outside), out=outside)
+    variance = math.nan if fit.is_perfect else fit.dispersion
+    internal = fit.working.pearson_residuals / np.sqrt(remainder * variance)
+    return internal, internal * np.sqrt((df - 1) / np.maximum(df - internal**2, 0))
 
 
-def influence(fit: Fit) -> pd.DataFrame:
+def influence(fit: Fit, purpose: str = "influence()") -> pd.DataFrame:
     """Tabulate each row's leverage, residuals, influence and outlier test."""
-    found = deletion(fit, "influence()")
-    # Everything is worked in place, since fresh arrays would cost more than the arithmetic.
-    values = np.empty((len(_COLUMNS), len(found.leverage)))
-    values[0], (inside, outside, cooks, dffits, pvalues) = found.leverage, values[1:]
-    _studentize(fit, found, inside, outside)
-    odds = np.divide(found.leverage, found.free, out=dffits)
-    np.multiply(np.square(inside, out=cooks), odds, out=cooks)
-    cooks *= 1 / max(fit.rank, 1)
-    np.multiply(outside, np.sqrt(odds, out=odds), out=dffits)
-
+    leverage, remainder = _leverages(fit, purpose)
+    standardized, studentized = _studentized(fit, remainder)
+    odds, df = leverage / remainder, fit.df_resid - 1
     # Bonferroni's bound is 1 for all but a few rows, and only those need a tail area.
-    sizes, df = np.abs(outside, out=pvalues), fit.df_resid - 1
-    untested = np.isnan(sizes)
-    tests = len(sizes) - int(np.count_nonzero(untested))
-    far = np.flatnonzero(sizes > -0.999 * special.stdtrit(df, 0.5 / max(tests, 1)))
-    pvalues[:], pvalues[untested] = 1, np.nan
-    pvalues[far] = np.minimum(tests * t_pvalues(outside[far], df), 1)
-    return pd.DataFrame(values.T, found.sample.index, _COLUMNS.view(), copy=False)
+    pvalues = np.where(np.isnan(studentized), np.nan, 1)
+    tests = int(np.count_nonzero(pvalues == 1))
+    far = np.flatnonzero(np.abs(studentized) > -0.999 * special.stdtrit(df, 0.5 / max(tests, 1)))
+    pvalues[far] = np.minimum(tests * t_pvalues(studentized[far], df), 1)
+    columns = {
+        "leverage": leverage,
+        "resid_standardized": standardized,
+        "resid_studentized": studentized,
+        "cooks_d": standardized**2 * odds / max(fit.rank, 1),
+        "dffits": studentized * np.sqrt(odds),
+        "outlier_pvalue": pvalues,
+    }
+    return pd.DataFrame(columns, fit.rows(purpose).index, copy=False)
 
 
 def dfbetas(fit: Fit) -> pd.DataFrame:
     """Tabulate how far each row moves each coefficient, in standard errors."""
-    found = deletion(fit, "dfbetas()")
-    sample, weights = found.sample, found.sample.row_weights()
-    inside, pull = np.empty((2, len(sample)))
-    _studentize(fit, found, inside, pull)
-    pull *= np.sqrt((1 if weights is None else weights) / found.free)
-    root = (
-        fit.estimates.root
-        / np.where(fit.estimates.kept, np.linalg.norm(fit.estimates.root, axis=1), np.nan)[:, None]
+    _, remainder = _leverages(fit, "dfbetas()")
+    sample, root = fit.working.rows("dfbetas()"), fit.estimates.root
+    weights = sample.row_weights()
+    scale = _studentized(fit, remainder)[1] * np.sqrt(
+        (1 if weights is None else weights) / remainder
     )
+    root = root / np.where(fit.estimates.kept, np.linalg.norm(root, axis=1), np.nan)[:, None]
     values = np.empty((len(root), len(sample)))
     with np.errstate(invalid="ignore"):
         for rows, changes in fit.working.combine(sample, root):
-            np.multiply(changes, pull[rows], out=values[:, rows])
+            np.multiply(changes, scale[rows], out=values[:, rows])
     return pd.DataFrame(values.T, sample.index, fit.columns.index, copy=False)
 
 
 def press(fit: Fit, purpose: str, *, quiet: bool = False) -> float:
     """Return the weighted sum of squared leave-one-out errors."""
-    found = deletion(fit, purpose)
-    errors = found.residuals / found.free
+    _, remainder = _leverages(fit, purpose)
+    errors = fit.working.pearson_residuals / remainder
     total = float(errors @ errors)
     if math.isnan(total) and not quiet:
-        rows = describe_rows(np.flatnonzero(np.isnan(errors)), found.sample.index)
+        rows = describe_rows(np.flatnonzero(np.isnan(errors)), fit.rows(purpose).index)
         warn(f"{purpose} is NaN: the other rows cannot predict {rows} of leverage 1.")
     return total
+
+
+def without(fit: Fit, labels: Any) -> Fit:
+    """Fit again without the rows that have these labels, or that a boolean mask marks."""
+    sample = fit.rows("without()")
+    if isinstance(labels, pd.DataFrame):  # some rows of the data, or of influence()
+        labels = labels.index
+    is_tuple_label = isinstance(labels, tuple) and sample.index.nlevels > 1
+    if is_tuple_label or not pd.api.types.is_list_like(labels):
+        labels = [labels]
+    given = labels if isinstance(labels, pd.Series) else pd.Series(list(labels))
+    if given.dtype.kind == "b" and sample.index.dtype.kind != "b":
+        marked = _masked(sample, given, by_index=given is labels)
+    else:
+        marked = _labelled(sample, pd.Index(given.tolist()).unique())
+    if marked.all():
+        raise DataError("No rows would be left to fit. Leave out fewer.")
+    return estimate.refit_without(fit, np.flatnonzero(marked))
+
+
+def _labelled(sample: Sample, labels: pd.Index) -> Mask:
+    """Mark every row that has one of the labels. Those of a MultiIndex may be of its top level."""
+    index, everything, wanted = sample.index, sample.all_index, labels
+    if labels.nlevels == 1:
+        index, everything = index.get_level_values(0), everything.get_level_values(0)
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and labels.dtype.kind == "O":
+        wanted = _as_times(labels, index)
+    absent = labels[~wanted.isin(everything)] if wanted.nlevels == index.nlevels else labels
+    if len(absent):
+        raise DataError(
+            f"The data have no row labelled {listing(absent)}. without() takes labels of the "
+            "index, as influence() shows them."
+        )
+    return index.isin(wanted)
+
+
+def _as_times(labels: pd.Index, index: pd.DatetimeIndex | pd.PeriodIndex) -> pd.Index:
+    """Read text such as ``"2020-03"`` as labels of the index's kind, if all of it can be."""
+    try:
+        return labels.astype(object).astype(index.dtype)
+    except (TypeError, ValueError):
+        return labels.astype(object)
+
+
+def _masked(sample: Sample, mask: "pd.Series[bool]", *, by_index: bool) -> Mask:
+    """Read a mask of the rows used, or of all the rows that were given."""
+    flags = mask.to_numpy(dtype=bool, na_value=False)
+    if mask.index.equals(sample.index) if by_index else len(mask) == len(sample):
+        return flags
+    if mask.index.equals(sample.all_index) if by_index else len(mask) == len(sample.all_index):
+        return sample.used(flags)
+    if by_index and mask.index.is_unique and sample.index.isin(mask.index).all():
+        return np.asarray(flags[mask.index.get_indexer(sample.index)])
+    raise DataError("A mask for without() needs a value for each of the fitted rows.")

@@ -1,4 +1,4 @@
-"""Tests of a fit's residuals: for equal spread, normality, independence and linearity."""
+"""Tests of a fit's residuals: for equal variance, normality, independence and linearity."""
 
 import math
 import warnings
@@ -21,7 +21,7 @@ MOST_SHAPIRO_ROWS = 5_000  # beyond this its p-value has not been calibrated
 FEWEST_NORMAL_DW_ROWS = 100
 
 _Test = tuple[float, float, float]  # the statistic, its degrees of freedom and its p-value
-_NOTHING = math.nan, math.nan, math.nan
+_UNDEFINED = math.nan, math.nan, math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +31,33 @@ class _Residuals:
     fit: Fit
     sample: Sample
     values: Floats
-    roots: Floats | None
+    root_weights: Floats | None
 
     def basis(self) -> Iterator[tuple[slice, Floats]]:
         """Yield blocks of its orthonormal columns, one to a row."""
         for rows, whitened in self.fit.working.whitened_blocks(self.sample):
-            yield rows, whitened if self.roots is None else whitened * self.roots[rows]
+            yield (
+                rows,
+                whitened if self.root_weights is None else whitened * self.root_weights[rows],
+            )
 
-    def gain(self, extra: Floats) -> tuple[float, int]:
+    def extra_sum_of_squares(self, extra: Floats) -> tuple[float, int]:
         """Return the sum of squares that further columns explain, and how many of them count."""
-        own = np.array([self.fit.working.unexplained(self.sample, column) for column in extra])
-        if self.roots is not None:
-            extra, own = extra * self.roots, own * self.roots
-        gram = own @ own.T
+        partialled = np.array(
+            [self.fit.working.unexplained(self.sample, column) for column in extra]
+        )
+        if self.root_weights is not None:
+            extra, partialled = extra * self.root_weights, partialled * self.root_weights
+        gram = partialled @ partialled.T
         floor = max(1e-18 * float(np.vdot(extra, extra)), 1e-13 * gram.max())
-        return _explained(gram, own @ self.values, floor)
+        return _explained(gram, partialled @ self.values, floor)
 
 
 def diagnostics(fit: Fit) -> pd.DataFrame:
     """Tabulate the tests. Each is NaN where the residuals are too few, or are all rounding."""
     fit.refuse_if_absorbed("diagnostics()")
     sample = fit.rows("diagnostics()")
-    outcomes = [_NOTHING] * len(_TESTS)
+    outcomes = [_UNDEFINED] * len(_TESTS)
     if fit.df_resid < 2 or fit.is_perfect:
         cause = "the fit is perfect" if fit.is_perfect else "there is one degree of freedom or none"
         warn(f"The residuals cannot be tested, since {cause}.")
@@ -65,7 +70,7 @@ def diagnostics(fit: Fit) -> pd.DataFrame:
 
 
 def _explained(gram: Floats, products: Floats, floor: float) -> tuple[float, int]:
-    """Regress from cross-products, leaving out columns whose own part is no more than `floor`."""
+    """Regress from cross-products, by pivoted Cholesky, which stops at a pivot below `floor`."""
     if not gram.diagonal().max() > floor:
         return 0.0, 0
     factor, order, rank, _ = linalg.lapack.dpstrf(gram, tol=floor)
@@ -74,21 +79,21 @@ def _explained(gram: Floats, products: Floats, floor: float) -> tuple[float, int
 
 
 def _chi_square(statistic: float, df: int) -> _Test:
-    return (statistic, df, float(special.chdtrc(df, statistic))) if df else _NOTHING
+    return (statistic, df, float(special.chdtrc(df, statistic))) if df else _UNDEFINED
 
 
-def _spread_test(residuals: _Residuals, *, with_products: bool) -> _Test:
+def _heteroskedasticity_test(residuals: _Residuals, *, with_products: bool) -> _Test:
     """Return n R² of the squared residuals on a constant, the columns and perhaps products."""
     fit, count = residuals.fit, len(residuals.values)
     squares = residuals.values**2 - np.mean(residuals.values**2)
-    if not with_products and residuals.roots is None and fit.working.has_constant:
+    if not with_products and residuals.root_weights is None and fit.working.has_constant:
         effects = fit.working.project(residuals.sample, squares)  # the fit's own basis
         explained, rank = float(effects @ effects), fit.rank
     else:
         explained, rank = _auxiliary_fit(residuals, squares, with_products=with_products)
     total = float(squares @ squares)
     if not 1 < rank < count or total < 1e-20 * count:  # it would fit exactly, or has nothing to fit
-        return _NOTHING
+        return _UNDEFINED
     return _chi_square(count * explained / total, rank - 1)
 
 
@@ -106,7 +111,9 @@ def _auxiliary_fit(
             "products. Breusch-Pagan tests for unequal spread too."
         )
         return 0.0, 0
-    size = math.sqrt(count if residuals.roots is None else residuals.roots @ residuals.roots)
+    size = math.sqrt(
+        count if residuals.root_weights is None else residuals.root_weights @ residuals.root_weights
+    )
     if not with_products and fit.working.suits_cells(residuals.sample):
         cells, table = fit.working.by_cell(residuals.sample)
         table = np.column_stack([np.eye(len(table), 1), table[:, skip:] * size])
@@ -129,7 +136,7 @@ def _jarque_bera(residuals: _Residuals) -> _Test:
     squares = centred * centred
     variance, count = float(squares.mean()), len(centred)
     if variance < 1e-20:
-        return _NOTHING
+        return _UNDEFINED
     skewness = squares @ centred / count / variance**1.5
     kurtosis = squares @ squares / count / variance**2
     return _chi_square(count * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24), 2)
@@ -140,7 +147,7 @@ def _shapiro(residuals: _Residuals) -> _Test:
 
     count = len(residuals.values)
     if count < 3:
-        return _NOTHING
+        return _UNDEFINED
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         statistic, pvalue = stats.shapiro(residuals.values)
     return statistic, math.nan, pvalue if count <= MOST_SHAPIRO_ROWS else math.nan
@@ -174,29 +181,31 @@ def _differenced_basis(residuals: _Residuals) -> tuple[Floats, float]:
         from scipy import sparse
 
         cells, table = fit.working.by_cell(residuals.sample)
-        if residuals.roots is not None:
-            cells.data *= residuals.roots.repeat(fit.columns.layout.height)
+        if residuals.root_weights is not None:
+            cells.data *= residuals.root_weights.repeat(fit.columns.layout.height)
         difference = sparse.eye_array(count - 1, count, k=1) - sparse.eye_array(count - 1, count)
         changes = difference @ cells
-        bends = difference.T @ changes
-        squares = float(np.vdot(table, (bends.T @ bends).toarray() @ table))
+        second_differences = difference.T @ changes
+        squares = float(
+            np.vdot(table, (second_differences.T @ second_differences).toarray() @ table)
+        )
         return table.T @ (changes.T @ changes).toarray() @ table, squares
     first, second = np.zeros((fit.rank, fit.rank)), 0.0
     last, last_step = None, np.zeros((fit.rank, 1))
     for _, basis in residuals.basis():
         change = np.diff(basis) if last is None else np.diff(basis, prepend=last)
-        bend = np.diff(change, prepend=last_step)
+        second_difference = np.diff(change, prepend=last_step)
         first += change @ change.T
-        second += float(np.vdot(bend, bend))
+        second += float(np.vdot(second_difference, second_difference))
         last, last_step = basis[:, -1:], change[:, -1:]
     return first, second + float(np.vdot(last_step, last_step))
 
 
 def _breusch_godfrey(residuals: _Residuals) -> _Test:
     lagged = np.append(0, residuals.values[:-1])
-    # The residuals hold their weights already, and `gain` applies them again.
-    extra = lagged if residuals.roots is None else lagged / residuals.roots
-    return _chi_square(*residuals.gain(extra[None]))
+    # The residuals hold their weights already, and `extra_sum_of_squares` applies them again.
+    extra = lagged if residuals.root_weights is None else lagged / residuals.root_weights
+    return _chi_square(*residuals.extra_sum_of_squares(extra[None]))
 
 
 def _reset(residuals: _Residuals) -> _Test:
@@ -208,19 +217,21 @@ def _reset(residuals: _Residuals) -> _Test:
     fitted = fitted - fitted.mean() if fit.working.has_constant else fitted + shift
     size = math.sqrt(fitted @ fitted / count)
     if size <= 1e-10 * np.abs(fit.residuals).max():
-        return _NOTHING
+        return _UNDEFINED
     fitted /= size
-    explained, df = residuals.gain(np.array([fitted * fitted, fitted * fitted * fitted]))
+    explained, df = residuals.extra_sum_of_squares(
+        np.array([fitted * fitted, fitted * fitted * fitted])
+    )
     left = fit.df_resid - df
     if not df or left <= 0:
-        return _NOTHING
+        return _UNDEFINED
     statistic = explained / df / ((count - explained) / left) if explained < count else math.inf
     return statistic, df, float(special.fdtrc(df, left, statistic))
 
 
 _TESTS: dict[str, Callable[[_Residuals], _Test]] = {
-    "breusch_pagan": lambda residuals: _spread_test(residuals, with_products=False),
-    "white": lambda residuals: _spread_test(residuals, with_products=True),
+    "breusch_pagan": lambda residuals: _heteroskedasticity_test(residuals, with_products=False),
+    "white": lambda residuals: _heteroskedasticity_test(residuals, with_products=True),
     "jarque_bera": _jarque_bera,
     "shapiro": _shapiro,
     "durbin_watson": _durbin_watson,
