@@ -8,29 +8,22 @@ import pandas as pd
 
 from formulareg.data.dataset import Dataset
 from formulareg.data.variable import Variable
-from formulareg.design.factor import Factor
+from formulareg.design.columns import RESPONSE
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegWarning
 from formulareg.formula.evaluation import Binding
-from formulareg.formula.expression import Expression
 from formulareg.formula.learning import Learning
 from formulareg.inference.effects.reference_grid import from_numbers
 from formulareg.linalg.arrays import EPSILON, Floats, Ints
 
 
-def spread_of(sample: Sample, name: str) -> float:
-    """Return a size for the changes in a variable."""
-    numbers = sample.used(sample.variables[name].numbers)
-    return float(np.nanstd(numbers) or np.nanmax(np.abs(numbers)) or 1)
-
-
-def rates(
-    sample: Sample, factor: Factor, expression: Expression, name: str, spread: float
-) -> Floats:
-    """Return the derivative of each of a factor's columns along a variable, in the rows used."""
+def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
+    """Return the derivative of each column of factor `key` with respect to variable `name`."""
+    design, variable = sample.design, sample.variables[name]
+    expression = design.formula.expression(key)
+    factor = design.response if key == RESPONSE else design.factors[key]
     if expression.bare:
         return np.ones((1, len(sample)))
-    design, variable = sample.design, sample.variables[name]
     positions = sample.used(np.arange(len(sample.all_index)))
     others = [n.label for n in expression.names if n.label in design.variables and n.label != name]
 
@@ -45,6 +38,7 @@ def rates(
     numbers, result = sample.used(variable.numbers), np.zeros((factor.width, len(sample)))
     present = ~np.isnan(numbers)  # as under fillna(), a missing value cannot change
     positions = positions[present]
+    spread = float(np.nanstd(numbers) or np.nanmax(np.abs(numbers)) or 1)
     # A step past the last row makes a spline warn that it is extrapolated.
     with warnings.catch_warnings(action="ignore", category=FormularegWarning):
         result[:, present] = derivative(evaluate, numbers[present], spread, factor.width)
@@ -58,7 +52,7 @@ _CHUNK = 2**15
 _ROUNDS = 40
 # Neither is a round number, so that no run of steps is in time with a periodic function.
 _FIRST_STEP, _SHRINK = 0.0437, 3.17
-_AIM, _ENOUGH = 1e-9, 1e-5
+_AIM, _ENOUGH = 1e-9, 1e-5  # relative errors: at which to stop, and the most that is accepted
 # Two points, in steps from x, and the order of their error. The one-sided pairs are for points at
 # a jump, or at the edge of the function's domain.
 _STENCILS = ((-1, 1, 2), (1, 2, 1), (-2, -1, 1))
@@ -75,12 +69,12 @@ def derivative(function: RowFunction, x: Floats, spread: float, width: int) -> F
             rows = np.arange(start, min(start + _CHUNK, len(x)))
             for stencil in _STENCILS:
                 if len(rows):
-                    result[:, rows] = _limit(function, x[rows], rows, spread, stencil, width)
+                    result[:, rows] = _richardson(function, x[rows], rows, spread, stencil, width)
                     rows = rows[np.isnan(result[0, rows])]
     return result
 
 
-def _limit(
+def _richardson(
     function: RowFunction,
     x: Floats,
     rows: Ints,
@@ -88,7 +82,7 @@ def _limit(
     stencil: tuple[int, int, int],
     width: int,
 ) -> Floats:
-    """Extrapolate differences over ever smaller steps, until each row's agree or turn to noise."""
+    """Richardson extrapolation: shrink the step until two estimates agree, or rounding prevails."""
     below, above, order = stencil
     best, least_error = np.full((width, len(x)), np.nan), np.full(len(x), np.inf)
     active, slope, estimate = np.arange(len(x)), best.copy(), best.copy()
@@ -100,14 +94,16 @@ def _limit(
         if attempt < 2:
             continue
         size, change = np.abs(estimate).max(axis=0), np.abs(estimate - previous).max(axis=0)
-        noise = 8 * EPSILON * np.abs(high).max(axis=0) / step
-        settled = change <= _AIM * size + noise
-        better = (change + noise < least_error[active]) & (settled | (change <= _ENOUGH * size))
+        rounding = 8 * EPSILON * np.abs(high).max(axis=0) / step
+        converged = change <= _AIM * size + rounding
+        better = (change + rounding < least_error[active]) & (
+            converged | (change <= _ENOUGH * size)
+        )
         best[:, active[better]] = estimate[:, better]
-        least_error[active[better]] = (change + noise)[better]
-        going = ~(settled | (noise > least_error[active])) & (step > 0)
-        if not going.any():
+        least_error[active[better]] = (change + rounding)[better]
+        unfinished = ~(converged | (rounding > least_error[active])) & (step > 0)
+        if not unfinished.any():
             break
-        active, x, rows = active[going], x[going], rows[going]
-        slope, estimate = slope[:, going], estimate[:, going]
+        active, x, rows = active[unfinished], x[unfinished], rows[unfinished]
+        slope, estimate = slope[:, unfinished], estimate[:, unfinished]
     return best

@@ -12,7 +12,7 @@ from formulareg.fitting.dask_rows import needs_all_rows
 from formulareg.fitting.estimate import finished
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.fitting.source import FitData
-from formulareg.inference.degree import choose_degree
+from formulareg.inference.selection import choose_degree
 from formulareg.model.linear import LinearModel
 from formulareg.render import Displayable, Summary, Table
 from formulareg.reports.regression import format_share, model_facts, rows_left_out

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
-from formulareg.inference.hypotheses.equations import squeezed
+from formulareg.inference.hypotheses.equations import without_spaces
 from formulareg.inference.hypotheses.linear import coefficients, t_critical
 from formulareg.linalg.arrays import Ints
 from formulareg.plots.scatter import check_count, name_rows, scatter, worst
@@ -115,11 +115,11 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
 
 def _columns_of(fit: Fit, given: object) -> Ints:
     """Find a coefficient, a term, or else all the terms that are made of one column alone."""
-    design, columns, wanted = fit.design, fit.columns, squeezed(str(given))
+    design, columns, wanted = fit.design, fit.columns, without_spaces(str(given))
     named = {term.name: term.columns for term in columns.terms}
     named |= {name: np.array([j]) for j, name in enumerate(columns.names)}
     found = [named[str(given)]] if str(given) in named else []
-    found = found or [places for name, places in named.items() if squeezed(name) == wanted]
+    found = found or [places for name, places in named.items() if without_spaces(name) == wanted]
     found = found or [
         term.columns
         for term in columns.terms

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from formulareg.fitting.least_squares import LeastSquaresFit
-from formulareg.inference.degree import CRITERIA
+from formulareg.inference.selection import CRITERIA
 from formulareg.plots.scatter import scatter
 from formulareg.render import format_number
 from formulareg.render.axes import BLUE, GREY, VERMILION, add_legend, axes, ink, set_labels

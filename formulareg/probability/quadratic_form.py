@@ -43,9 +43,9 @@ def weighted_tail(statistic: float, df: int, weights: Floats) -> float:
 def _upper_tail(x: float, weights: Floats, dfs: Floats) -> float:
     """Return P(Σ weight × χ²(df) > x), for x ≥ 0 and weights of which the greatest is 1.
 
-    This is the integral of M(s) exp(−sx) / (2πi s), where M is the moment generating function. The
-    path crosses the real axis at the saddle point, where the integrand does not cancel, so the far
-    tail keeps its relative accuracy (Rice, 1980).
+    This is the inversion integral of M(s) exp(−sx) / (2πi s), where M is the moment generating
+    function. The path crosses the real axis at the saddle point, where the integrand does not
+    cancel, so the far tail keeps its relative accuracy (Rice, 1980).
     """
     low, high = 0.0, 0.5
     for _ in range(24):  # any crossing point gives the same integral: a rough saddle will do

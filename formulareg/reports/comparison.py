@@ -8,8 +8,8 @@ import pandas as pd
 
 from formulareg.errors import listing
 from formulareg.fitting.fit import Fit
-from formulareg.inference.criteria import Criteria, comparable_aic, plain_name
 from formulareg.inference.hypotheses import linear
+from formulareg.inference.selection import Criteria, comparable_aic, plain_name
 from formulareg.render import Number, Summary, Table, format_number
 from formulareg.reports.regression import format_share
 

@@ -9,7 +9,7 @@ from scipy import linalg
 from formulareg.fitting.estimates import picking
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
-from formulareg.inference.hypotheses.wald import estimable_mixes
+from formulareg.inference.hypotheses.wald import estimable_combinations
 from formulareg.linalg.arrays import Floats, Ints
 
 
@@ -62,7 +62,7 @@ def _estimable(fit: Fit, columns: Ints) -> Floats:
     if estimates.is_full_rank:
         return estimates.root[columns].T
     found = estimates.restrictions(picking(columns, len(fit.columns.names)))
-    return np.asarray((estimable_mixes(found.cosines) @ found.whitened).T)
+    return np.asarray((estimable_combinations(found.cosines) @ found.whitened).T)
 
 
 def _orthonormal(vectors: Floats) -> Floats:

@@ -34,7 +34,7 @@ def check_size(design: Design, cells: int) -> None:
 
 
 def encode_variables(fit: Fit, variables: Mapping[str, Variable], length: int) -> Sample:
-    """Encode rows that were made up, all of which must be complete."""
+    """Encode rows that are not in the data, all of which must be complete."""
     sample = fit.encode(Dataset.of(variables, pd.RangeIndex(length)))
     if len(sample) < length:
         raise DataError("The formula gives missing values at these settings. Choose others in at=.")
@@ -46,16 +46,16 @@ def _cells(shape: Sequence[int]) -> Ints:
 
 
 def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
-    """Return a row of the written design for each cell of `focus`, averaged over the grid's rest.
+    """Return a row of the design matrix for each cell of `focus`, averaged over other variables.
 
     A term depends on few variables, so each is averaged over the small grid of its own. The whole
     grid, which may have billions of cells, is never made.
     """
     design = fit.design
-    apart = grid.keys() - design.predictors
+    computed = grid.keys() - design.predictors
     columns_by_variables: dict[tuple[str, ...], list[Ints]] = {}
     for term in design.columns.terms:
-        inputs = ([key] if key in apart else design.inputs(key) for key in term.factors)
+        inputs = ([key] if key in computed else design.inputs(key) for key in term.factors)
         read = {name for names in inputs for name in names if len(grid[name]) > 1}
         varying = (*(name for name in focus if name in read), *sorted(read.difference(focus)))
         columns_by_variables.setdefault(varying, []).append(term.columns)
@@ -77,7 +77,7 @@ def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
         start, first_group = start + size, first_group + count
     variables = {name: Variable(name, grid[name][positions[name]]) for name in design.predictors}
     sample = encode_variables(fit, variables, start)
-    sample = replace(sample, values=sample.values | {key: positions[key] for key in apart})
+    sample = replace(sample, values=sample.values | {key: positions[key] for key in computed})
     means = sample.column_means(np.concatenate(groups))
 
     result = np.empty((math.prod(focus_shape), len(design.columns.names)))

@@ -12,7 +12,7 @@ from formulareg.data.variable import Values, Variable, values_of
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
-from formulareg.inference.hypotheses.equations import squeezed
+from formulareg.inference.hypotheses.equations import without_spaces
 from formulareg.linalg.arrays import Floats
 
 Grid = dict[str, Values]
@@ -57,11 +57,13 @@ def variable_names(
 def _spelt_as_in(design: Design, given: Any) -> Iterator[str]:
     """Yield the columns or factors that some names mean. An interaction means its factors."""
     predictors = design.predictors
-    known = {f"C({squeezed(name)})": name for name in predictors}
-    known |= {squeezed(key): key for key in design.factors} | {name: name for name in predictors}
+    known = {f"C({without_spaces(name)})": name for name in predictors}
+    known |= {without_spaces(key): key for key in design.factors} | {
+        name: name for name in predictors
+    }
 
     def meaning(name: str) -> str | None:
-        return known.get(name) or known.get(squeezed(name))
+        return known.get(name) or known.get(without_spaces(name))
 
     for name in map(str, given if pd.api.types.is_list_like(given) else [given]):
         parts = [name] if meaning(name) else re.split("[:*]", name)
@@ -101,8 +103,8 @@ def stated_levels(design: Design) -> dict[str, tuple[Any, ...]]:
     }
 
 
-class _Seen(NamedTuple):
-    """A variable's distinct values, of which three stand for any more numbers, and its mean."""
+class _ColumnSummary(NamedTuple):
+    """A column's distinct values (at most three, if they are numbers), its sum and its length."""
 
     distinct: "pd.Series[Any]"
     total: Floats
@@ -116,22 +118,26 @@ def reference_grid(fit: Fit, at: Grid, focus: Sequence[str]) -> Grid:
     """
     design = fit.design
     levels = stated_levels(design)
-    apart = [key for key in design.factors if _varies_apart(design, key, {*at, *levels}, focus)]
+    own_levels = [
+        key for key in design.factors if _keeps_own_levels(design, key, {*at, *levels}, focus)
+    ]
     in_expressions = {
         name
         for key, expression in design.formula.factors.items()
         for name in design.inputs(key)
         if not expression.bare
     }
-    needed = {name for key in design.factors if key not in apart for name in design.inputs(key)}
+    needed = {
+        name for key in design.factors if key not in own_levels for name in design.inputs(key)
+    }
     grid = {name: values_of(list(found)) for name, found in levels.items()} | at
     names = [
         name
         for name in design.predictors
         if name not in at and (name not in levels or name in in_expressions)
     ]
-    seen = fit.source.reduce(partial(_summarise, names), _merge) if names else []
-    for name, (distinct, total, count) in zip(names, seen, strict=True):
+    summaries = fit.source.reduce(partial(_summarise, names), _merge) if names else []
+    for name, (distinct, total, count) in zip(names, summaries, strict=True):
         if name not in needed:  # any value will do, if it is one that occurs
             grid[name] = values_of(distinct.iloc[:1])
         elif name in levels:  # an expression may need the column's own dtype
@@ -141,21 +147,21 @@ def reference_grid(fit: Fit, at: Grid, focus: Sequence[str]) -> Grid:
         else:
             like = Variable(name, values_of(distinct))
             grid[name] = from_numbers(np.asarray(total / count)[None], like)
-    return grid | {key: values_of(list(design.factors[key].levels)) for key in apart}
+    return grid | {key: values_of(list(design.factors[key].levels)) for key in own_levels}
 
 
-def _varies_apart(design: Design, key: str, settled: set[str], focus: Sequence[str]) -> bool:
-    """Tell whether a computed factor goes through its own levels, rather than follow its columns.
+def _keeps_own_levels(design: Design, key: str, chosen: set[str], focus: Sequence[str]) -> bool:
+    """Tell whether the grid holds a computed factor's levels, rather than values of its columns.
 
     It does if it is asked for, or if numbers were declared to be categories, as in
-    ``C(date.dt.month)``. A comparison or a cut follows its number, which is at its mean.
+    ``C(date.dt.month)``. A comparison or a cut is evaluated at its number's mean.
     """
     if not is_computed(design, key):
         return False
     expression = design.formula.factors[key]
     declared = expression.categorical or {"astype", "Categorical"} & expression.attributes
     free = all(
-        name not in (*settled, *focus) and design.variables[name] != "label"
+        name not in (*chosen, *focus) and design.variables[name] != "label"
         for name in design.inputs(key)
     )
     return key in focus or bool(declared and free)
@@ -172,31 +178,29 @@ def from_numbers(numbers: Floats, like: Variable) -> Values:
     return values_of(dates.tz_localize("UTC").tz_convert(like.times.tz) if like.times.tz else dates)
 
 
-def _summarise(names: list[str], sample: Sample) -> list[_Seen]:
-    seen = []
-    for name in names:
-        variable = sample.variables[name]
-        if variable.kind == "label":
-            distinct = pd.Series(sample.used(variable.data)).drop_duplicates().dropna()
-            seen.append(_Seen(distinct, np.zeros(()), 0))
-            continue
-        numbers, data = sample.used(variable.numbers), sample.used(variable.data)
-        if numbers.ndim > 1:
-            seen.append(_Seen(pd.Series([], dtype=float), numbers.sum(axis=0), len(numbers)))
-            continue
-        if len(variable.missing):
-            numbers, data = numbers[~np.isnan(numbers)], data[~np.isnan(numbers)]
-        unlike, firsts = np.ones(len(numbers), dtype=bool), list[int]()
-        while len(firsts) < 3 and unlike.any():
-            firsts.append(int(unlike.argmax()))
-            unlike &= numbers != numbers[firsts[-1]]
-        seen.append(_Seen(pd.Series(data[firsts]), numbers.sum(), len(numbers)))
-    return seen
+def _summarise(names: list[str], sample: Sample) -> list[_ColumnSummary]:
+    return [_column_summary(sample, sample.variables[name]) for name in names]
 
 
-def _merge(parts: list[list[_Seen]]) -> list[_Seen]:
+def _column_summary(sample: Sample, variable: Variable) -> _ColumnSummary:
+    data = sample.used(variable.data)
+    if variable.kind == "label":
+        return _ColumnSummary(pd.Series(data).drop_duplicates().dropna(), np.zeros(()), 0)
+    numbers, firsts = sample.used(variable.numbers), list[int]()
+    if numbers.ndim > 1:
+        return _ColumnSummary(pd.Series([], dtype=float), numbers.sum(axis=0), len(numbers))
+    if len(variable.missing):
+        numbers, data = numbers[~np.isnan(numbers)], data[~np.isnan(numbers)]
+    unseen = np.ones(len(numbers), dtype=bool)
+    while len(firsts) < 3 and unseen.any():
+        firsts.append(int(unseen.argmax()))
+        unseen &= numbers != numbers[firsts[-1]]
+    return _ColumnSummary(pd.Series(data[firsts]), numbers.sum(), len(numbers))
+
+
+def _merge(parts: list[list[_ColumnSummary]]) -> list[_ColumnSummary]:
     return [
-        _Seen(
+        _ColumnSummary(
             pd.concat([part.distinct for part in one]).drop_duplicates(),
             np.sum([part.total for part in one], axis=0),
             sum(part.rows for part in one),

@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from formulareg.data.variable import Variable, values_of
+from formulareg.data.variable import Variable
 from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, plural
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.groups import crossed
-from formulareg.inference.derivatives import rates, spread_of
+from formulareg.inference.derivatives import factor_derivative
 from formulareg.inference.effects.averaging import check_size, encode_variables, grid_index
 from formulareg.inference.effects.reference_grid import Grid, read_at, stated_levels, variable_names
 from formulareg.inference.hypotheses import linear
@@ -33,10 +32,9 @@ def slopes(fit: Fit, variable: object, by: object, at: object, alpha: float) -> 
     ]
     groups, labels = _groups(sample, grouping)
     check_size(design, math.prod(map(len, chosen.values())) * (int(groups.max()) + 1))
-    spread = spread_of(sample, name)
     settings = list(itertools.product(*(range(len(values)) for values in chosen.values())))
     rows = [
-        _mean_slopes(_held(fit, sample, chosen, setting), name, keys, groups, spread)
+        _mean_slopes(_rows_at(fit, sample, chosen, setting), name, keys, groups)
         for setting in settings
     ]
     matrix = fit.by_coefficient(np.stack(rows, axis=1).reshape(-1, len(design.columns.names)))
@@ -69,11 +67,11 @@ def _factors_of(sample: Sample, variable: object) -> tuple[str, list[str]]:
             f"{expression.name} depends on more than its own row, so it has no slope. Make it a "
             "column before fitting.",
         )
-    _refuse_staircases(sample, name, keys)
+    _refuse_step_functions(sample, name, keys)
     return name, keys
 
 
-def _refuse_staircases(sample: Sample, name: str, keys: list[str]) -> None:
+def _refuse_step_functions(sample: Sample, name: str, keys: list[str]) -> None:
     """Refuse a trend in whole steps, such as ``date.dt.year``, whose derivative would be 0."""
     design = sample.design
     positions = sample.used(np.arange(len(sample.all_index)))
@@ -83,7 +81,7 @@ def _refuse_staircases(sample: Sample, name: str, keys: list[str]) -> None:
         if (
             design.inputs(key) == [name]
             and len(np.unique(some.numbers(key))) > 2
-            and not rates(some, design.factors[key], expression, name, spread_of(some, name)).any()
+            and not factor_derivative(some, key, name).any()
         ):
             raise design.formula.error(
                 expression,
@@ -94,19 +92,19 @@ def _refuse_staircases(sample: Sample, name: str, keys: list[str]) -> None:
 
 def _groups(sample: Sample, names: list[str]) -> tuple[Ints, list[pd.Index]]:
     """Return each row's group, numbered in the order of the levels, and each variable's labels."""
-    groups, stated = np.zeros(len(sample), dtype=np.intp), stated_levels(sample.design)
-    keys: list[pd.Index] = []
-    for name in names:
-        values = pd.Series(sample.used(sample.variables[name].data))
-        codes, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
-        if name in stated:
-            ordered = pd.Index(values_of(list(stated[name])), tupleize_cols=False)
-            codes, levels = ordered.get_indexer(levels)[codes], ordered
-        groups, keys = crossed(groups, keys, codes, levels.rename(name))
-    return groups, keys
+    if not names:
+        return np.zeros(len(sample), dtype=np.intp), []
+    stated = stated_levels(sample.design)
+    columns = {name: sample.used(sample.variables[name].data) for name in names}
+    columns |= {n: pd.Categorical(columns[n], stated[n]) for n in names if n in stated}
+    groups = pd.DataFrame(columns).groupby(names, observed=True, dropna=False)
+    labels = groups.size().index.to_frame()
+    return np.asarray(groups.ngroup()), [
+        pd.Index(labels[name].tolist(), name=name) for name in names
+    ]
 
 
-def _held(fit: Fit, sample: Sample, chosen: Grid, setting: tuple[int, ...]) -> Sample:
+def _rows_at(fit: Fit, sample: Sample, chosen: Grid, setting: tuple[int, ...]) -> Sample:
     """Return the fitted rows with some variables set to one value each."""
     if not chosen:
         return sample
@@ -119,12 +117,12 @@ def _held(fit: Fit, sample: Sample, chosen: Grid, setting: tuple[int, ...]) -> S
     return encode_variables(fit, variables, len(sample))
 
 
-def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints, spread: float) -> Floats:
-    """Differentiate the mean design rows. A term is a product, so each factor adds its part."""
+def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints) -> Floats:
+    """Differentiate each group's mean row of the design matrix, by the product rule."""
     design = sample.design
     result = np.zeros((groups.max() + 1, len(design.columns.names)))
     for key in keys:
-        change = rates(sample, design.factors[key], design.formula.factors[key], name, spread)
+        change = factor_derivative(sample, key, name)
         if undefined := np.count_nonzero(np.isnan(change[0])):
             raise DataError(
                 f"{key} has no finite slope in {plural(undefined, 'row')}. Choose where to take "

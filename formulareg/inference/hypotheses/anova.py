@@ -1,6 +1,5 @@
 """Analysis of variance of one model, term by term."""
 
-import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -28,19 +27,14 @@ def anova(fit: Fit, typ: int | str) -> pd.DataFrame:
     tests = list((_sequential, _hierarchical, _type_three)[_TYPES[typ] - 1](fit, terms))
     names, ssr = [term.name for term in terms], fit.working.ssr
     warn_of_problems(names, tests)
-    rows = [
-        (
-            test.sum_sq,
-            test.sum_sq / test.df if test.df else math.nan,
-            test.statistic,
-            test.pvalue,
-            test.sum_sq / (test.sum_sq + ssr) if test.df and test.sum_sq + ssr else math.nan,
-        )
-        for test in tests
-    ]
-    rows.append((ssr, fit.dispersion, math.nan, math.nan, math.nan))
-    table = pd.DataFrame(np.array(rows), pd.Index([*names, "Residual"]), _COLUMNS.view())
-    table.insert(0, "df", np.array([*(test.df for test in tests), fit.df_resid]))
+    df = np.array([test.df for test in tests], dtype=int)
+    sum_sq, f, pvalue = np.reshape([(t.sum_sq, t.statistic, t.pvalue) for t in tests], (-1, 3)).T
+    tested = np.where(df > 0, sum_sq, np.nan)
+    with np.errstate(invalid="ignore"):
+        rows = np.column_stack([sum_sq, tested / df, f, pvalue, tested / (tested + ssr)])
+    rows = np.vstack([rows, [ssr, fit.dispersion, np.nan, np.nan, np.nan]])
+    table = pd.DataFrame(rows, pd.Index([*names, "Residual"]), _COLUMNS.view())
+    table.insert(0, "df", np.append(df, fit.df_resid))
     return table
 
 
@@ -99,22 +93,22 @@ Effect = frozenset[str]  # the categorical factors of a main effect or of an int
 def _type_three_equations(design: Design) -> Iterator[Floats | None]:
     """Yield each term's equations, or None where they say that its own coefficients are 0.
 
-    For each product of numbers, the coefficients define a value in each cell of the factors. That
-    table splits into a mean, main effects and interactions, and a term tests those parts that no
-    earlier term has.
+    The coefficients give each cell of the factors an intercept, and a slope for each product of
+    numeric variables. Each such table of cells splits into a grand mean, main effects and
+    interactions. A term tests those of these effects that no earlier term contains.
     """
     by_numbers: dict[frozenset[str], list[Effect]] = {}
     splits = []
     for term in design.columns.terms:
         labels = frozenset(name for name in term.factors if design.factors[name].categorical)
-        family = by_numbers.setdefault(frozenset(term.factors) - labels, [])
-        splits.append((term, labels, family, len(family)))
-        family.append(labels)
-    for term, labels, family, place in splits:
+        related = by_numbers.setdefault(frozenset(term.factors) - labels, [])
+        splits.append((term, labels, related, len(related)))
+        related.append(labels)
+    for term, labels, related, place in splits:
         if term.factors:
             subsets = (c for k in range(len(labels) + 1) for c in combinations(sorted(labels), k))
-            own = [e for e in map(frozenset, subsets) if not any(e <= f for f in family[:place])]
-            shared = any(effect <= later for effect in own for later in family[place + 1 :])
+            own = [e for e in map(frozenset, subsets) if not any(e <= f for f in related[:place])]
+            shared = any(effect <= later for effect in own for later in related[place + 1 :])
             yield _equations(design, term, own) if shared else None
 
 

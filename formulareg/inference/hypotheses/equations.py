@@ -101,12 +101,12 @@ def _numbers(given: object) -> Floats:
         ) from None
 
 
-def squeezed(text: str) -> str:
-    """Return a name without what may differ as it is typed: spaces, and the kind of quote."""
+def without_spaces(text: str) -> str:
+    """Return a name with no spaces and one kind of quote, for comparison with what was typed."""
     return re.sub(r"\s", "", text).replace('"', "'")
 
 
-def _plain(text: str) -> str:
+def _without_backticks(text: str) -> str:
     """Take off backticks that a formula would not keep."""
     return re.sub(r"`([^`]*)`", lambda found: found[1] if is_plain(found[1]) else found[0], text)
 
@@ -114,9 +114,9 @@ def _plain(text: str) -> str:
 def _position(name: str, names: Sequence[str]) -> int:
     if name in names:
         return names.index(name)
-    spellings = squeezed(_plain(name)), squeezed(f"`{name}`")
+    spellings = without_spaces(_without_backticks(name)), without_spaces(f"`{name}`")
     for position, known in enumerate(names):
-        if squeezed(known) in spellings:
+        if without_spaces(known) in spellings:
             return position
     raise _unknown(name, names)
 
@@ -132,10 +132,10 @@ def _unknown(name: str, names: Sequence[str]) -> FormularegError:
 
 def _from_text(text: str, columns: Columns) -> Hypothesis:
     """Read equations, among which the name of a term stands for each of its coefficients."""
-    text = _plain(text).replace("−", "-")
-    terms = {squeezed(term.name).replace("−", "-"): term.columns for term in columns.terms}
+    text = _without_backticks(text).replace("−", "-")
+    terms = {without_spaces(term.name).replace("−", "-"): term.columns for term in columns.terms}
     parts = _between_commas(text)
-    named = [terms.get(re.sub(r"==?0$", "", squeezed(part))) for part in parts]
+    named = [terms.get(re.sub(r"==?0$", "", without_spaces(part))) for part in parts]
     if all(chosen is None for chosen in named):
         return _from_equations(text, columns.names)
     return _joined(
@@ -182,9 +182,9 @@ def _from_equations(text: str, names: Sequence[str]) -> Hypothesis:
 def _mark_names(text: str, names: Sequence[str]) -> tuple[str, list[int]]:
     """Replace each name, however it is spaced, by a mark. Also return their positions."""
     text = text.replace(_MARK, " ")
-    whole, spellings = squeezed(text), []
+    whole, spellings = without_spaces(text), []
     for position, name in enumerate(names):
-        if (letters := squeezed(name).replace("−", "-")) in whole:
+        if (letters := without_spaces(name).replace("−", "-")) in whole:
             loose = r"\s*".join("['\"]" if c == "'" else re.escape(c) for c in letters)
             # The longest name wins; of two that differ only in spaces, the one that is exact.
             spellings.append((-len(letters), 0, position, re.escape(name)))

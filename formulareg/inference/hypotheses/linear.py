@@ -9,7 +9,7 @@ from scipy import linalg, special
 from formulareg.errors import FormularegError, check_alpha, check_choice, listing, warn
 from formulareg.fitting.estimates import Estimates
 from formulareg.inference.hypotheses import wald
-from formulareg.inference.hypotheses.equations import Hypothesis, read_hypothesis
+from formulareg.inference.hypotheses.equations import read_hypothesis
 from formulareg.linalg.arrays import Floats, Mask
 
 
@@ -115,7 +115,10 @@ def t_test(estimates: Estimates, given: object, alpha: float, alternative: str) 
 def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.Wald]:
     """Test all the equations of a hypothesis together. Also return them as text."""
     stated = read_hypothesis(given, estimates.columns)
-    matrix, values = _independent(stated)
+    chosen = independent_rows(stated.matrix)
+    if not chosen.all() and independent_rows(np.column_stack(stated)).sum() > chosen.sum():
+        raise FormularegError("The equations of this hypothesis contradict each other. Drop one.")
+    matrix, values = stated.matrix[chosen], stated.values[chosen]
     found = estimates.combine(matrix)
     if found.estimable.all():
         test = wald.of_combinations(estimates, found.whitened, found.estimate - values)
@@ -139,10 +142,3 @@ def independent_rows(matrix: Floats) -> Mask:
         triangle, order = linalg.qr(scaled.T, mode="r", pivoting=True)
         chosen[order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-12)]] = True
     return chosen
-
-
-def _independent(stated: Hypothesis) -> Hypothesis:
-    chosen = independent_rows(stated.matrix)
-    if not chosen.all() and independent_rows(np.column_stack(stated)).sum() > chosen.sum():
-        raise FormularegError("The equations of this hypothesis contradict each other. Drop one.")
-    return Hypothesis(stated.matrix[chosen], stated.values[chosen])

@@ -19,7 +19,7 @@ from formulareg.inference.hypotheses.anova import warn_of_problems
 from formulareg.linalg.arrays import Floats, Ints
 
 _PURPOSE = "anova() of several models"
-_OUTSIDE = 1e-6  # the sine of an angle that is more than rounding
+_ROUNDING_ANGLE = 1e-6  # the sine of an angle that is more than rounding
 
 
 class _Model(NamedTuple):
@@ -62,27 +62,23 @@ def nested_anova(fits: Sequence[Fit]) -> pd.DataFrame:
 
 
 def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
-    """Test the columns that each model adds; None if the rows must be consulted."""
+    """Test the columns that each model adds; None if the residuals are needed."""
     largest, tests = fits[-1], []
     for small, large in pairwise(fits):
         added = _added_columns(small, large)
-        if (
-            added is None
-            or not len(added)
-            or not (large is largest or wald.is_classical(largest.estimates))
-        ):
+        if added is None or not len(added):
             return None
         test = wald.of_columns(large.estimates, added, NOWHERE)
-        tests.append(
-            test
-            if large is largest
-            else wald.of_sum_of_squares(largest.estimates, test.sum_sq, test.df)
-        )
+        if large is not largest:
+            if not wald.is_classical(largest.estimates):
+                return None
+            test = wald.of_sum_of_squares(largest.estimates, test.sum_sq, test.df)
+        tests.append(test)
     return tests
 
 
 def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
-    """Test what each model gains, however its columns are written."""
+    """Test the fall in the residual sum of squares, however the models' columns are written."""
     models = [_aligned(fit, fits[-1]) for fit in fits]
     largest, weights, tests = models[-1], _weights(models[-1].sample), []
     for small, large in pairwise(models):
@@ -139,33 +135,31 @@ def _same(first: Floats, second: Floats) -> bool:
     return np.array_equal(first, second) or np.allclose(first, second, rtol=1e-13, atol=0)
 
 
-def _absorb_alike(first: _Model, second: _Model) -> bool:
-    ours, theirs = first.sample.absorbed, second.sample.absorbed
-    return len(ours) == len(theirs) and {_cells(first.sample, i) for i in range(len(ours))} == {
-        _cells(second.sample, i) for i in range(len(theirs))
-    }
-
-
-def _cells(sample: Sample, position: int) -> bytes:
-    return pd.factorize(sample.cells(sample.absorbed[position])[0])[0].tobytes()
+def _same_absorbed(first: _Model, second: _Model) -> bool:
+    """Tell whether the absorbed factors of both divide the rows in the same ways."""
+    ours, theirs = (
+        sorted(pd.factorize(sample.cells(factor)[0])[0].tobytes() for factor in sample.absorbed)
+        for sample in (first.sample, second.sample)
+    )
+    return ours == theirs
 
 
 def _is_nested(small: _Model, large: _Model, gain: Floats, weights: Floats) -> bool:
-    if not _absorb_alike(small, large):
+    if not _same_absorbed(small, large):
         # What a larger model gains over one within it is orthogonal to its own residuals.
         ssr = large.fit.working.ssr
-        slack = 1e-5 * math.sqrt(weights @ gain**2 * ssr / len(gain)) + 1e-9 * ssr
-        return bool(abs((weights * gain) @ large.residuals) <= slack)
-    # If an arbitrary mix of the smaller model's columns lies in the larger one's span, all do.
-    mix = np.random.default_rng(0).standard_normal(small.fit.rank)
-    probe = small.fit.working.combined(small.sample, mix)
-    outside = large.fit.working.unexplained(large.sample, probe)
-    return bool(weights @ outside**2 <= _OUTSIDE**2 * (mix @ mix))
+        tolerance = 1e-5 * math.sqrt(weights @ gain**2 * ssr / len(gain)) + 1e-9 * ssr
+        return bool(abs((weights * gain) @ large.residuals) <= tolerance)
+    # If a random combination of the smaller model's columns is in the larger one's span, all are.
+    coefficients = np.random.default_rng(0).standard_normal(small.fit.rank)
+    combination = small.fit.working.combined(small.sample, coefficients)
+    outside = large.fit.working.unexplained(large.sample, combination)
+    return bool(weights @ outside**2 <= _ROUNDING_ANGLE**2 * (coefficients @ coefficients))
 
 
 def _robust(small: _Model, large: _Model, largest: _Model) -> wald.Wald:
     """Test the directions that `large` adds, by the largest model's covariance."""
-    if not (_absorb_alike(small, largest) and _absorb_alike(large, largest)):
+    if not (_same_absorbed(small, largest) and _same_absorbed(large, largest)):
         raise FormularegError(
             "A robust F test cannot test absorbed effects, which have no covariance. Absorb the "
             "same factors in every model, or use the classical covariance."

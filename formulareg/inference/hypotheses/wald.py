@@ -67,15 +67,15 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
     covariance = estimates.covariances(directions)
     if np.isnan(covariance).any():
         return Wald(sum_sq, df, problem="the test depends on a row of leverage 1")
-    spectrum = np.linalg.eigvalsh(covariance)
-    if spectrum[0] <= SINGULAR * max(spectrum[-1], estimates.dispersion):
+    eigenvalues = np.linalg.eigvalsh(covariance)
+    if eigenvalues[0] <= SINGULAR * max(eigenvalues[-1], estimates.dispersion):
         problem = (
             "the robust covariance of the tested coefficients is not positive definite, as "
             "happens when some rest on a single row or cluster"
         )
         return Wald(sum_sq, df, problem=problem)
-    scores = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values)[given:]
-    statistic = float(scores @ scores) / df
+    standardized = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values)[given:]
+    statistic = float(standardized @ standardized) / df
     return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df))
 
 
@@ -85,14 +85,10 @@ def of_combinations(
     """Test independent combinations, which differ from their null values by `differences`."""
     if len(whitened) == given:
         return Wald(0.0, 0)
-    if len(whitened) == 1:
-        length = math.sqrt(whitened[0] @ whitened[0])
-        return of_directions(estimates, whitened / length, differences / length)
-    if is_classical(estimates):
-        triangle = linalg.lapack.dgeqrf(whitened.T)[0][: len(whitened)]
-        values = _solve_transposed(triangle, differences)[given:]
-        return of_sum_of_squares(estimates, float(values @ values), len(values))
-    directions, triangle = np.linalg.qr(whitened.T)
+    if is_classical(estimates):  # Q is not needed, and is half the work
+        directions, triangle = whitened.T, linalg.lapack.dgeqrf(whitened.T)[0][: len(whitened)]
+    else:
+        directions, triangle = np.linalg.qr(whitened.T)
     return of_directions(estimates, directions.T, _solve_transposed(triangle, differences), given)
 
 
@@ -109,19 +105,19 @@ def of_restrictions(estimates: Estimates, restrictions: Restrictions, given: int
     """Test the estimable part of independent restrictions, taking the first `given` to hold."""
     estimate, whitened, cosines = restrictions
     if cosines.any():
-        first = np.pad(estimable_mixes(cosines[:given]), [(0, 0), (0, len(cosines) - given)])
-        every = estimable_mixes(cosines)
-        mixes = np.concatenate([first, complement(first @ every.T) @ every])
-        whitened, estimate, given = mixes @ whitened, mixes @ estimate, len(first)
+        first = np.pad(estimable_combinations(cosines[:given]), [(0, 0), (0, len(cosines) - given)])
+        every = estimable_combinations(cosines)
+        weights = np.concatenate([first, complement(first @ every.T) @ every])
+        whitened, estimate, given = weights @ whitened, weights @ estimate, len(first)
     return of_combinations(estimates, whitened, estimate, given)
 
 
-def estimable_mixes(cosines: Floats) -> Floats:
-    """Return orthonormal mixes of some restrictions that are orthogonal to the null space."""
+def estimable_combinations(cosines: Floats) -> Floats:
+    """Return orthonormal combinations of restrictions that are orthogonal to the null space."""
     if not cosines.size:
         return np.eye(len(cosines))
-    mixes, sizes, _ = np.linalg.svd(cosines)
-    return np.asarray(mixes.T[np.count_nonzero(sizes > ESTIMABLE) :])
+    weights, sizes, _ = np.linalg.svd(cosines)
+    return np.asarray(weights.T[np.count_nonzero(sizes > ESTIMABLE) :])
 
 
 def complement(rows: Floats) -> Floats:

@@ -1,15 +1,16 @@
-"""Undo a logarithm or a square root on the left of a formula."""
+"""Undo a logarithm or a square root on the left of a formula: for the median, or for the mean."""
 
 import ast
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from formulareg.design.sample import Design
+from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.fit import Fit
 from formulareg.formula.expression import read_expression
@@ -17,9 +18,20 @@ from formulareg.linalg.arrays import Floats
 
 Values = TypeVar("Values", Floats, "pd.Series[float]")
 
+_MOST_NODES = 48  # with more distinct weights than this, the smearing is interpolated between some
 _NATURAL_LOGS = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
-# Calls that mend some of a column's values, and leave its scale as it was.
-_TIDYING = ("astype", "clip", "fillna", "mask", "maximum", "minimum", "replace", "round", "where")
+# Calls that change some of a column's values, and leave its scale as it was.
+_KEEP_SCALE = (
+    "astype",
+    "clip",
+    "fillna",
+    "mask",
+    "maximum",
+    "minimum",
+    "replace",
+    "round",
+    "where",
+)
 
 
 class Line(NamedTuple):
@@ -81,19 +93,18 @@ def read_inverse(fit: Fit, back_transform: str) -> Inverse:
     if len(columns) > 1:  # a rate such as 1000 * y / z keeps its units, wherever the 1000 stands
         size = abs(after.slope)
         return replace(inverse, after=Line(after.slope / size, after.offset / size))
-    is_tidied = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_TIDYING)
-    return inverse if rest.bare or is_tidied or not columns else _to_column(fit, inverse, *columns)
+    keeps_scale = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_KEEP_SCALE)
+    return (
+        inverse if rest.bare or keeps_scale or not columns else _to_column(fit, inverse, *columns)
+    )
 
 
 def _to_column(fit: Fit, inverse: Inverse, column: str) -> Inverse:
     """Find from the rows the constants that cannot be read off, as in ``log(y - y.min() + 1)``."""
     sample = fit.rows(f"back_transform= of {fit.design.response.name}")
     inner = replace(inverse, after=Line()).median(sample.response())
-    target, low, high = (
-        sample.used(sample.variables[column].numbers),
-        inner.argmin(),
-        inner.argmax(),
-    )
+    target = sample.used(sample.variables[column].numbers)
+    low, high = inner.argmin(), inner.argmax()
     with np.errstate(divide="ignore", invalid="ignore"):
         slope = float((target[high] - target[low]) / (inner[high] - inner[low]))
         after = Line(slope, float(target[low] - slope * inner[low]))
@@ -107,7 +118,7 @@ def _to_column(fit: Fit, inverse: Inverse, column: str) -> Inverse:
 
 
 def _undo_arithmetic(node: ast.AST, design: Design) -> tuple[ast.AST, Line]:
-    """Peel off sums and products with constants. Return the rest, and the way back to it."""
+    """Strip sums and products with constants. Return the rest, and the line that undoes them."""
     slope, offset = 1.0, 0.0
     while True:
         match node:
@@ -139,3 +150,90 @@ def _constant(node: ast.expr, design: Design) -> float | None:
         case ast.BinOp(ast.Constant(int() as above), ast.Div(), ast.Constant(int() as below)):
             return above / below
     return None
+
+
+@dataclass(frozen=True)
+class Smearing:
+    """Duan's smearing estimate of the mean: the inverse, averaged over all the residuals.
+
+    `moments` are the means of e, e², e³, e⁴, exp(e) and exp(2e), for the residuals e on the scale
+    of the natural logarithm or of the root. They have a column for each row, or one for all.
+    """
+
+    inverse: Inverse
+    moments: Floats
+    count: int
+
+    def mean(self, fitted: Values) -> Values:
+        """Return the mean of the original response."""
+        inner = self.inverse.before(fitted)
+        first, second, _, _, mean_exp, _ = self.moments.squeeze()
+        if self.inverse.is_log:
+            return self.inverse.after(cast(Values, np.exp(inner) * mean_exp))
+        root = np.maximum(inner, 0)
+        return self.inverse.after(cast(Values, root * (root + 2 * first) + second))
+
+    def interval(self, fitted: Floats, se: Floats, critical: float) -> list[Floats]:
+        """Return the mean, its standard error and both ends, allowing for the smearing's error.
+
+        By the delta method. `se` already holds the variance of the mean residual, so only the
+        excess of the transformed residuals' variance is added.
+        """
+        before, after = self.inverse.before, self.inverse.after
+        inner, se, mean = before(fitted), se * abs(before.slope), self.mean(fitted)
+        _, second, third, fourth, mean_exp, mean_exp_twice = self.moments
+        if self.inverse.is_log:
+            extra = np.maximum(mean_exp_twice / mean_exp**2 - 1 - second, 0) / self.count
+            centre, se = np.exp(inner) * mean_exp, np.sqrt(se**2 + extra)
+            ends = [centre * np.exp(sign * critical * se) for sign in (-1, 1)]
+            se = centre * se
+        else:
+            inner = np.maximum(inner, 0)
+            extra = np.maximum(fourth - second**2 + 4 * inner * third, 0) / self.count
+            centre, se = (mean - after.offset) / after.slope, np.sqrt((2 * inner * se) ** 2 + extra)
+            ends = [np.maximum(centre + sign * critical * se, 0) for sign in (-1, 1)]
+        return [mean, abs(after.slope) * se, *np.sort(after(np.array(ends)), axis=0)]
+
+
+def smearing(fit: Fit, inverse: Inverse, weights: Floats) -> Smearing:
+    """Summarise the residuals as they would be at these weights: one a row, or one for all."""
+    scales = 1 / np.sqrt(np.where(weights > 0, weights, np.nan))
+    known = scales > 0
+    nodes, place = np.unique(scales[known], return_inverse=True)
+    if interpolate := len(nodes) > _MOST_NODES:
+        chebyshev = (1 - np.cos(np.linspace(0, np.pi, _MOST_NODES))) / 2
+        nodes = nodes[0] * (nodes[-1] / nodes[0]) ** chebyshev
+    summarise = partial(_residual_sums, fit.detached(), inverse, np.append(nodes, 2 * nodes))
+    powers, log_sums = fit.source.reduce(summarise, _merge)
+    # log(mean exp(te)) / t lies between the mean residual and the greatest, and so varies slowly.
+    log_means = (log_sums.reshape(2, -1) - np.log(fit.nobs)) / nodes
+    if interpolate:
+        from scipy.interpolate import barycentric_interpolate
+
+        log_means = barycentric_interpolate(np.log(nodes), log_means, np.log(scales[known]), axis=1)
+    moments = np.full((6, len(scales)), np.nan)
+    moments[:4] = powers[:, None] / fit.nobs * scales ** np.arange(1, 5)[:, None]
+    with np.errstate(over="ignore"):
+        moments[4:, known] = np.exp(
+            (log_means if interpolate else log_means[:, place]) * scales[known]
+        )
+    return Smearing(inverse, moments, fit.nobs)
+
+
+def _residual_sums(
+    fit: Fit, inverse: Inverse, scales: Floats, sample: Sample
+) -> tuple[Floats, Floats]:
+    """Sum four powers of the residuals e at weight 1, and give log Σ exp(te) for each scale t."""
+    errors, weights = (fit.residuals_of(sample) * inverse.before.slope, sample.row_weights())
+    errors = errors if weights is None else errors * np.sqrt(weights)
+    squares = errors * errors
+    powers = np.array([errors.sum(), squares.sum(), squares @ errors, squares @ squares])
+    if not inverse.is_log:
+        return powers, np.zeros(len(scales))
+    errors -= (top := errors.max())
+    return powers, np.log([np.exp(t * errors).sum() for t in scales]) + top * scales
+
+
+def _merge(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    powers, log_sums = zip(*parts, strict=True)
+    return np.sum(powers, axis=0), np.logaddexp.reduce(log_sums)

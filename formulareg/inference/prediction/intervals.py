@@ -12,8 +12,7 @@ from formulareg.errors import DataError, FormularegError, check_choice
 from formulareg.fitting import by_row
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses.linear import t_critical
-from formulareg.inference.prediction.back_transform import Inverse, read_inverse
-from formulareg.inference.prediction.smearing import smearing
+from formulareg.inference.prediction.back_transform import read_inverse, smearing
 from formulareg.linalg.arrays import Floats
 
 _INTERVAL = pd.Index(["fit", "se", "lower", "upper"])
@@ -24,30 +23,18 @@ def predict(
 ) -> "pd.Series[float]":
     """Predict new rows, or else the fitted ones."""
     inverse = None if back_transform is None else read_inverse(fit, back_transform)
-    is_weighted = fit.weights_name is not None or weights is not None
-    if inverse is not None and back_transform == "mean" and is_weighted:
-        return _smeared_at_weights(fit, new, inverse, weights)
+    new_weights = np.ones(1)
+    if back_transform == "mean" and (fit.weights_name is not None or weights is not None):
+        sample = fit.rows('back_transform="mean" with weights') if new is None else fit.encode(new)
+        new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)
+        if new is not None and len(new_weights) == len(sample):
+            new_weights = sample.spread_out(new_weights)
     fitted = by_row.fitted(fit) if new is None else by_row.predicted(fit, new)
     if inverse is None:
         return fitted
     if back_transform == "median":
         return inverse.median(fitted)
-    return smearing(fit, inverse, np.ones(1)).mean(fitted)
-
-
-def _smeared_at_weights(
-    fit: Fit, new: object, inverse: Inverse, given: object
-) -> "pd.Series[float]":
-    if new is None:
-        sample = fit.rows('back_transform="mean" with weights')
-        fitted, weights = by_row.fitted(fit), _new_weights(fit, sample, given, fitted_rows=True)
-    else:
-        sample = fit.encode(new)
-        fitted = by_row.predicted_rows(fit, sample)
-        weights = _new_weights(fit, sample, given, fitted_rows=False)
-        if len(weights) == len(sample):
-            weights = sample.spread_out(weights)
-    return smearing(fit, inverse, weights).mean(fitted)
+    return smearing(fit, inverse, new_weights).mean(fitted)
 
 
 def predict_interval(

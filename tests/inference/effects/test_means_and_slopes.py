@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import formulareg as fr
-from formulareg.probability import studentized_range
+from formulareg.probability.multiplicity import tukey_tail
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def test_tukey_equals_scipy_on_one_factor(wages):
 def test_the_studentised_range(means, df):
     q = np.array([0.5, 4, 7])
     expected = stats.studentized_range.sf(q, means, df)
-    assert_allclose(studentized_range.tail_area(q, means, df), expected, rtol=0, atol=1e-10)
+    assert_allclose(tukey_tail(q, means, df), expected, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("count", [5, 2000])
@@ -82,7 +82,7 @@ def test_the_studentised_range(means, df):
 def test_far_tails_of_the_studentised_range_keep_their_digits(count, df):
     q = np.linspace(0, 45, count)
     expected = 2 * stats.t.sf(q / np.sqrt(2), df)
-    assert_allclose(studentized_range.tail_area(q, 2, df), expected, rtol=1e-10)
+    assert_allclose(tukey_tail(q, 2, df), expected, rtol=1e-10)
 
 
 def test_slopes_through_squares_logs_and_interactions(wages):
