@@ -99,7 +99,8 @@ def evaluate_rows(
     Parameters
     ----------
     learned
-        The state that the transforms already have, by expression.
+        The state that the transforms already have, by expression. Unless this is a `partition`, it
+        must be all that they need.
     partition
         Whether these are only some of the rows, which must not be learnt from alone.
     weights, extras, absorbed
@@ -114,6 +115,7 @@ def evaluate_rows(
         _scan_row_major(needed)
     gaps = {variable.name: variable.missing for variable in needed if len(variable.missing)}
     weightless = NOWHERE if weights is None else _zero_weight_rows(weights, index)
+    frozen = learned is not None and not partition
     results: dict[str, Result] = {}
     states: dict[str, Learned] = {}
     partial_states: dict[tuple[str, str], Any] = {}
@@ -127,7 +129,7 @@ def evaluate_rows(
         name = binding.expression.name
         states[name] = dict(learned.get(name, {})) if learned else {}
         try:
-            learning = Learning(states[name], keep, index, partition)
+            learning = Learning(states[name], keep, index, partition, frozen)
             results[name] = binding.evaluate(learning, with_options=with_options)
             lost = results[name].lost
         except PartialState as partial_state:

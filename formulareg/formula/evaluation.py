@@ -12,7 +12,14 @@ from formulareg.data.dataset import Dataset
 from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.errors import DataError, FormularegError, FormularegWarning
-from formulareg.formula.expression import ORDERED, REDUCTIONS, Expression, Site, too_many_arguments
+from formulareg.formula.expression import (
+    ORDERED,
+    REDUCTIONS,
+    Expression,
+    Site,
+    read_expression,
+    too_many_arguments,
+)
 from formulareg.formula.learning import Learning, PartialState
 from formulareg.formula.names import Namespace
 from formulareg.formula.operands import OperandRecord, converted, operand, power
@@ -50,7 +57,7 @@ class Binding:
     def __init__(
         self, expression: Expression, names: Namespace, *, in_options: bool = False
     ) -> None:
-        self.expression, self.names = expression, names
+        self.expression, self.names, self.in_options = expression, names, in_options
         self.inputs: dict[str, Variable] = {}
         self.namespace: dict[str, Any] = {}
         for name in expression.names:
@@ -59,18 +66,26 @@ class Binding:
                 self.inputs[name.identifier] = value
             else:
                 self.namespace[name.identifier] = value
-        self.learners: dict[str, Any] = {}
+        self.learners: dict[Site, Any] = {}
         # Plain arithmetic on numbers works row by row, and needs no Series around its operands.
         self.plain = expression.arithmetic
         for site in expression.sites:
             function = self._function(site)
-            if isinstance(function, Transform) or (site.name in REDUCTIONS and not in_options):
-                self.learners[site.identifier] = function
+            if isinstance(function, Transform) or (
+                site.name in REDUCTIONS and self._reads_rows(site)
+            ):
+                self.learners[site] = function
             else:
                 self.namespace[site.identifier] = function
             if isinstance(function, np.ufunc) and site.arguments > function.nin:
                 raise names.error(expression, too_many_arguments(site.name, function))
             self.plain &= isinstance(function, np.ufunc) or getattr(function, "builtin", False)
+
+    def _reads_rows(self, site: Site) -> bool:
+        """Tell a summary of the data from one of the caller's constants, such as ``k.mean()``."""
+        read = {name.label for name in read_expression(site.text).names}
+        constants = {n.label for n in self.expression.names if n.identifier not in self.inputs}
+        return not (self.in_options or read <= constants)
 
     def _function(self, site: Site) -> Any:
         if site.kind == "method":
@@ -200,9 +215,9 @@ class Binding:
             if variable.is_single_precision:
                 watch.narrow.add(id(values))
         learning.calls.clear()
-        for identifier, function in self.learners.items():
+        for site, function in self.learners.items():
             call = learning.transform if isinstance(function, Transform) else learning.reduce
-            namespace[identifier] = partial(call, identifier, function)
+            namespace[site.identifier] = partial(call, site.text, function)
         return eval(self.expression.compiled, namespace), watch
 
     def _as_variable(self, value: Any, rows: Ints | None) -> Variable:

@@ -66,6 +66,7 @@ class Site(NamedTuple):
     kind: Literal["function", "numpy", "method"]
     name: str
     arguments: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _read(code: str, tree: ast.expr, *, is_options: bool = False) -> Expression:
             _numpy_attribute(function) in _LEAST_ARGUMENT
         ):
             tree = ast.Call(function, [column], [])  # so that its failures are seen
-    rewriter = _Rewriter(tree)
+    rewriter = _Rewriter(code, tree)
     body = rewriter.data(tree)
     return Expression(
         name=as_written(code),
@@ -216,7 +217,8 @@ def _call(function: str, *arguments: ast.expr) -> ast.Call:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, tree: ast.expr) -> None:
+    def __init__(self, code: str, tree: ast.expr) -> None:
+        self.code = code
         self.names: dict[str, Name] = {}
         self.sites: list[Site] = []
         self.guarded: set[str] = set()
@@ -345,5 +347,6 @@ class _Rewriter(ast.NodeTransformer):
     def _site(
         self, kind: Literal["function", "numpy", "method"], name: str, call: ast.Call
     ) -> ast.Name:
-        self.sites.append(Site(f"_call{len(self.sites)}", kind, name, len(call.args)))
+        text = ast.get_source_segment(self.code, call) or ""
+        self.sites.append(Site(f"_call{len(self.sites)}", kind, name, len(call.args), text))
         return ast.Name(self.sites[-1].identifier, ast.Load())

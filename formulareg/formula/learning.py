@@ -11,7 +11,7 @@ from formulareg.errors import DataError
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints, Mask
 
-Learned = dict[str, Any]  # the state of each call that learns, by its identifier
+Learned = dict[str, Any]  # the state of each call that learns, by the text of the call
 
 
 @dataclass
@@ -33,18 +33,24 @@ class Learning:
         The rows that matter; None for all.
     partition
         Whether the rows are only some of the data.
+    frozen
+        Whether the fit is over, so that nothing may be learnt from these rows.
     """
 
     learned: Learned
     keep: Mask | None
     index: pd.Index
     partition: bool = False
+    frozen: bool = False
     calls: dict[str, int] = field(default_factory=dict)
 
     def _numbered(self, call: str) -> str:
-        """Tell apart the times that one call is made, as in a comprehension."""
-        self.calls[call] = self.calls.get(call, 0) + 1
-        return f"{call}.{self.calls[call]}"
+        """Return a call's key: its text, and a number if it is made again, as in a loop."""
+        count = self.calls[call] = self.calls.get(call, 0) + 1
+        key = call if count == 1 else f"{call}#{count}"
+        if self.frozen and key not in self.learned:
+            raise DataError(f"the model does not hold the fitted value of {call}. Fit it again")
+        return key
 
     def _by_row(self, value: object) -> bool:
         arrays = np.ndarray, pd.Series, pd.DataFrame

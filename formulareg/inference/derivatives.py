@@ -31,7 +31,7 @@ def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
         variables = {other: sample.variables[other].take(positions[rows]) for other in others}
         variables[name] = Variable(name, from_numbers(values, variable))
         table = Dataset.of(variables, pd.RangeIndex(len(rows)))
-        learning = Learning(dict(factor.learned), None, table.index)
+        learning = Learning(factor.learned, None, table.index, frozen=True)
         result = Binding(expression, design.names_in(table)).evaluate(learning, with_options=False)
         return np.ascontiguousarray(result.variable.numbers.reshape(len(rows), -1).T)
 

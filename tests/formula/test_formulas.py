@@ -377,3 +377,14 @@ def test_a_missing_lag_is_not_false(small, term):
 def test_other_ways_of_filling_keep_the_row(small, term):
     frame = small.assign(x=small.x.mask(small.x == 4))
     assert_allclose(fr.ols(f"y ~ {term}", frame).tidy(), fr.ols("y ~ x", frame.fillna(0)).tidy())
+
+
+def test_state_is_kept_by_the_text_of_the_call_and_never_learnt_again(small):
+    shifts = np.array([1.0, 2.0])  # noqa: F841
+    model = fr.ols("y ~ I(center(x) * x.mean() + x.mean() + shifts.mean())", small)
+    assert np.allclose(model.predict(small[:2]), model.predict(small)[:2])
+    (factor,) = model._fit.design.factors.values()
+    assert list(factor.learned) == ["center(x)", "x.mean()", "x.mean()#2"]
+    del factor.learned["center(x)"]
+    with pytest.raises(fr.DataError, match=r"does not hold the fitted value of center\(x\)"):
+        model.predict(small)
