@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from formulareg.design.factor import Factor
+from formulareg.design.factor import MOST_COLUMNS, Factor
 from formulareg.errors import DataError, FormulaError, listing
-from formulareg.formula.limits import MOST_COLUMNS, MOST_CROSSED_FACTORS
 from formulareg.formula.parse import Formula
 from formulareg.formula.syntax import marked
 from formulareg.linalg.arrays import Ints
 from formulareg.linalg.blocks import Coding, Layout, Subterm
 
+MOST_CROSSED_FACTORS = 8  # in one term; choosing their coding takes time that grows as 4**k
 Product = tuple[tuple[str, int], ...]  # the numeric factors' columns that a subterm multiplies
 RESPONSE = "~"  # the response's key among the factors, which no expression can have
 

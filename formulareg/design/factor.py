@@ -13,10 +13,10 @@ from formulareg.data.variable import Kind, Variable
 from formulareg.errors import DataError, listing, unseen_levels
 from formulareg.formula.evaluation import Result
 from formulareg.formula.learning import Learned
-from formulareg.formula.limits import MOST_COLUMNS
 from formulareg.formula.operands import check_kind
 from formulareg.linalg.arrays import Mask, narrowest
 
+MOST_COLUMNS = 5_000  # of a design, and so the most levels of a factor
 Encoded = NDArray[Any]  # level codes; or numbers of any dtype, a row for each of its columns
 
 

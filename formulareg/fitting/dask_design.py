@@ -24,14 +24,13 @@ from formulareg.errors import DataError
 from formulareg.fitting import dask_rows
 from formulareg.fitting.dask_rows import Partitions, varies_by_partition
 from formulareg.fitting.source import FitData, sample_cross_products
-from formulareg.formula import polynomials
+from formulareg.formula import transforms
 from formulareg.formula.evaluation import Binding
 from formulareg.formula.expression import ORDERED
 from formulareg.formula.learning import Learned
 from formulareg.formula.names import Namespace, portable
 from formulareg.formula.parse import Formula, read_formula
-from formulareg.formula.polynomials import Recurrence
-from formulareg.formula.transforms import Transform
+from formulareg.formula.transforms import Recurrence, Transform
 from formulareg.linalg import cross_products
 from formulareg.linalg.arrays import Ints
 from formulareg.linalg.blocks import Layout
@@ -89,7 +88,7 @@ class _FirstPass:
             return _Summary(row_counts, examples)
         examples = examples.iloc[_examples(self.read(examples))[0]]
         partial_states = {
-            key: polynomials.merged([part.partial_states[key] for part in parts])
+            key: transforms.merged([part.partial_states[key] for part in parts])
             for key in parts[0].partial_states
         }
         sums = [part.sums for part in parts if part.sums]

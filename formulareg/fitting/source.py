@@ -16,7 +16,6 @@ from formulareg.design.columns import RESPONSE
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError
-from formulareg.formula.limits import LARGEST_MAGNITUDE
 from formulareg.linalg.arrays import Floats
 from formulareg.linalg.blocks import Layout, rounded_means
 from formulareg.linalg.cross_products import (
@@ -28,6 +27,7 @@ from formulareg.linalg.cross_products import (
 )
 from formulareg.linalg.solver import Solution, solve
 
+LARGEST_MAGNITUDE = 1e100  # squares, and their rounding errors, must fit in a float64
 # A fit this small starts at full precision, which then costs a millisecond at most.
 SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
 SHIFT_ROWS = 256  # about how many rows a shift is taken from

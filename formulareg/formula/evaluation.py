@@ -15,8 +15,8 @@ from formulareg.errors import DataError, FormularegError, FormularegWarning
 from formulareg.formula.expression import (
     ORDERED,
     REDUCTIONS,
+    Call,
     Expression,
-    Site,
     read_expression,
     too_many_arguments,
 )
@@ -66,38 +66,38 @@ class Binding:
                 self.inputs[name.identifier] = value
             else:
                 self.namespace[name.identifier] = value
-        self.learners: dict[Site, Any] = {}
+        self.learners: dict[Call, Any] = {}
         # Plain arithmetic on numbers works row by row, and needs no Series around its operands.
         self.plain = expression.arithmetic
-        for site in expression.sites:
-            function = self._function(site)
+        for call in expression.calls:
+            function = self._function(call)
             if isinstance(function, Transform) or (
-                site.name in REDUCTIONS and self._reads_rows(site)
+                call.name in REDUCTIONS and self._reads_rows(call)
             ):
-                self.learners[site] = function
+                self.learners[call] = function
             else:
-                self.namespace[site.identifier] = function
-            if isinstance(function, np.ufunc) and site.arguments > function.nin:
-                raise names.error(expression, too_many_arguments(site.name, function))
+                self.namespace[call.identifier] = function
+            if isinstance(function, np.ufunc) and call.arguments > function.nin:
+                raise names.error(expression, too_many_arguments(call.name, function))
             self.plain &= isinstance(function, np.ufunc) or getattr(function, "builtin", False)
 
-    def _reads_rows(self, site: Site) -> bool:
+    def _reads_rows(self, call: Call) -> bool:
         """Tell a summary of the data from one of the caller's constants, such as ``k.mean()``."""
-        read = {name.label for name in read_expression(site.text).names}
+        read = {name.label for name in read_expression(call.text).names}
         constants = {n.label for n in self.expression.names if n.identifier not in self.inputs}
         return not (self.in_options or read <= constants)
 
-    def _function(self, site: Site) -> Any:
-        if site.kind == "method":
-            return lambda target, *args, **options: getattr(target, site.name)(*args, **options)
-        if site.kind == "numpy":
-            return getattr(np, site.name)
-        return self.names.function(self.expression, site.name)
+    def _function(self, call: Call) -> Any:
+        if call.kind == "method":
+            return lambda target, *args, **options: getattr(target, call.name)(*args, **options)
+        if call.kind == "numpy":
+            return getattr(np, call.name)
+        return self.names.function(self.expression, call.name)
 
     @property
     def required(self) -> list[Variable]:
         """The columns that a row must have."""
-        return [v for v in self.inputs.values() if v.name not in self.expression.guarded]
+        return [v for v in self.inputs.values() if v.name not in self.expression.may_be_missing]
 
     def evaluate(self, learning: Learning, *, with_options: bool) -> Result:
         """Compute every row's value, and if asked the contrast and levels given to ``C()``."""
@@ -108,16 +108,18 @@ class Binding:
             result = self._computed(learning)
         if with_options and expression.options:
             options = Binding(expression.options, self.names, in_options=True)
-            box, _ = options._guarded(partial(options._run, learning, None, whole=True))
+            box, _ = options._with_clear_errors(partial(options._run, learning, None, whole=True))
             return result._replace(contrast=box.contrast, levels=box.levels)
         return result
 
     def _computed(self, learning: Learning) -> Result:
         expression, faults = self.expression, []
         with np.errstate(all="ignore", invalid="call", call=lambda *fault: faults.append(fault)):
-            value, watch, rows = self._guarded(partial(self._attempt, learning))
+            value, record, rows = self._with_clear_errors(
+                partial(self._on_all_or_complete_rows, learning)
+            )
         compared, outside = (
-            at if rows is None else rows[at] for at in (watch.lacking, watch.outside)
+            at if rows is None else rows[at] for at in (record.compared_missing, record.outside)
         )
         if expression.categorical and "dt" in expression.attributes and type(value) is pd.Series:
             # One NaT would otherwise make the months floats.
@@ -136,19 +138,21 @@ class Binding:
                 return result._replace(lost=np.union1d(meant, compared))
         return result._replace(failed=compared)
 
-    def _attempt(self, learning: Learning) -> tuple[Any, OperandRecord, Ints | None]:
+    def _on_all_or_complete_rows(
+        self, learning: Learning
+    ) -> tuple[Any, OperandRecord, Ints | None]:
         """Return the value, what was seen of its operands, and the rows computed."""
         try:
-            return *self._as_floats_or_whole(learning, None), None
+            return *self._as_floats_or_integers(learning, None), None
         except (TypeError, ValueError, AttributeError):
             # Perhaps it cannot take missing values. It may skip them, unless it reads other rows.
             if learning.keep is None or not ORDERED.isdisjoint(self.expression.attributes):
                 raise
         rows = np.flatnonzero(learning.keep)
         fewer = replace(learning, keep=None, index=learning.index[rows])
-        return *self._as_floats_or_whole(fewer, rows), rows
+        return *self._as_floats_or_integers(fewer, rows), rows
 
-    def _as_floats_or_whole(
+    def _as_floats_or_integers(
         self, learning: Learning, rows: Ints | None
     ) -> tuple[Any, OperandRecord]:
         whole = self.expression.makes_labels  # those of C(x // 10) should not end in ".0"
@@ -164,7 +168,7 @@ class Binding:
             if variable.is_text:
                 refuse_disguised(variable, variable.cells[1].tolist())
 
-    def _guarded(self, run: Callable[[], Any]) -> Any:
+    def _with_clear_errors(self, run: Callable[[], Any]) -> Any:
         name = self.expression.name
         try:
             return run()
@@ -192,12 +196,12 @@ class Binding:
         self, learning: Learning, rows: Ints | None, *, whole: bool
     ) -> tuple[Any, OperandRecord]:
         index, widest = learning.index, np.int64 if whole else np.float64
-        watch = OperandRecord(len(index))
+        record = OperandRecord(len(index))
         namespace = {
             **self.namespace,
             "_numpy": np,
-            "_compared": watch.compared,
-            "_bounded": watch.bounded,
+            "_compared": record.compared,
+            "_bounded": record.bounded,
             "_widened": partial(converted, "iu", widest),
             "_addend": partial(converted, "iub", widest),
             "_base": partial(converted, "iu", np.float64),
@@ -213,12 +217,12 @@ class Binding:
                 values.flags.writeable = False  # it may be the user's own buffer
             namespace[identifier] = values
             if variable.is_single_precision:
-                watch.narrow.add(id(values))
+                record.single_precision.add(id(values))
         learning.calls.clear()
-        for site, function in self.learners.items():
-            call = learning.transform if isinstance(function, Transform) else learning.reduce
-            namespace[site.identifier] = partial(call, site.text, function)
-        return eval(self.expression.compiled, namespace), watch
+        for call, function in self.learners.items():
+            method = learning.transform if isinstance(function, Transform) else learning.reduce
+            namespace[call.identifier] = partial(method, call.text, function)
+        return eval(self.expression.compiled, namespace), record
 
     def _as_variable(self, value: Any, rows: Ints | None) -> Variable:
         expression, table = self.expression, self.names.table
@@ -231,8 +235,12 @@ class Binding:
             message = f"{expression.name} is a single value. A term needs one for each row."
             raise self.names.error(expression, message)
         if rows is None:
-            return Variable(expression.name, self._guarded(partial(table.aligned, value, "it")))
-        values = self._guarded(partial(Dataset.of({}, table.index[rows]).aligned, value, "it"))
+            return Variable(
+                expression.name, self._with_clear_errors(partial(table.aligned, value, "it"))
+            )
+        values = self._with_clear_errors(
+            partial(Dataset.of({}, table.index[rows]).aligned, value, "it")
+        )
         spread = np.zeros(len(table.index), dtype=np.intp)  # any value will do for a row not used
         spread[rows] = np.arange(len(rows))
         return Variable(expression.name, values).take(spread)

@@ -44,7 +44,7 @@ _LAGS = frozenset({"diff", "pct_change", "shift"})
 _LEAST_ARGUMENT = {"log": 0, "log2": 0, "log10": 0, "sqrt": 0, "log1p": -1}
 _AS_TEXT = re.compile(r"\.astype\(['\"]?(str|string|object)['\"]?\)$")
 _COMPARISONS = frozenset("between eq ge gt isin le lt ne".split())
-_GROWING = frozenset("cumprod multiply power prod square".split())
+_MAY_OVERFLOW = frozenset("cumprod multiply power prod square".split())
 _ELEMENTWISE = frozenset({"clip", "round", "where"})
 _ARITHMETIC = (
     ast.BinOp | ast.UnaryOp | ast.Compare | ast.Constant | ast.Name | ast.List | ast.Tuple
@@ -59,8 +59,8 @@ class Name(NamedTuple):
     as_data: bool
 
 
-class Site(NamedTuple):
-    """A call whose function is chosen, or watched, when the expression is run."""
+class Call(NamedTuple):
+    """A call whose function is looked up when the expression is run, with its source text."""
 
     identifier: str
     kind: Literal["function", "numpy", "method"]
@@ -87,7 +87,7 @@ class Expression:
         Whether it has only operators and calls of functions, and so may run on bare arrays.
     makes_labels
         Whether it turns numbers into labels, so that whole ones should stay integers.
-    guarded
+    may_be_missing
         The labels whose missing values the expression deals with itself.
     attributes
         Every attribute that it uses.
@@ -97,13 +97,13 @@ class Expression:
     code: str
     compiled: CodeType
     names: tuple[Name, ...]
-    sites: tuple[Site, ...]
+    calls: tuple[Call, ...]
     categorical: bool
     options: "Expression | None"
     bare: str | None
     arithmetic: bool
     makes_labels: bool
-    guarded: frozenset[str]
+    may_be_missing: frozenset[str]
     attributes: frozenset[str]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -146,13 +146,13 @@ def _read(code: str, tree: ast.expr, *, is_options: bool = False) -> Expression:
         code=code,
         compiled=compile(ast.fix_missing_locations(ast.Expression(body)), "<formula>", "eval"),
         names=tuple(rewriter.names.values()),
-        sites=tuple(rewriter.sites),
+        calls=tuple(rewriter.calls),
         categorical=categorical,
         options=options,
         bare=body.id if isinstance(body, ast.Name) and rewriter.names else None,
         arithmetic=rewriter.arithmetic,
         makes_labels=makes_labels,
-        guarded=frozenset(rewriter.guarded),
+        may_be_missing=frozenset(rewriter.may_be_missing),
         attributes=frozenset(rewriter.attributes),
     )
 
@@ -182,17 +182,17 @@ def _fills_gaps(name: str, call: ast.Call) -> bool:
     return "fill_value" in keywords or (name.startswith("nan") and "axis" in keywords)
 
 
-def _exposed_calls(node: ast.AST) -> Iterator[ast.Call]:
-    """Yield the logarithms and roots whose failures nothing around them could mean to catch."""
+def _outer_logarithms(node: ast.AST) -> Iterator[ast.Call]:
+    """Yield the logarithms and roots that only arithmetic encloses, so that a NaN is an error."""
     if isinstance(node, ast.BinOp | ast.UnaryOp):
         for operand in ast.iter_child_nodes(node):
-            yield from _exposed_calls(operand)
+            yield from _outer_logarithms(operand)
     elif isinstance(node, ast.Call) and node.args:
         name = _numpy_attribute(node.func) or getattr(node.func, "id", "")
         if name in _LEAST_ARGUMENT:
             yield node
         if name in _LEAST_ARGUMENT or name == "I":
-            yield from _exposed_calls(node.args[0])
+            yield from _outer_logarithms(node.args[0])
 
 
 def _names_in(node: ast.AST) -> set[str]:
@@ -220,15 +220,15 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self, code: str, tree: ast.expr) -> None:
         self.code = code
         self.names: dict[str, Name] = {}
-        self.sites: list[Site] = []
-        self.guarded: set[str] = set()
+        self.calls: list[Call] = []
+        self.may_be_missing: set[str] = set()
         self.arithmetic = True
-        self.guarding = False
+        self.handles_missing = False
         self.attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
         self.local: set[str] = set()
-        self.exposed = set(_exposed_calls(tree))
-        self.watching = True
-        # An expression that tests a column for missing values has its own plan for them.
+        self.logarithms = set(_outer_logarithms(tree))
+        self.needs_operands = True
+        # An expression that tests a column for missing values deals with them itself.
         self.tested = {
             name
             for node in ast.walk(tree)
@@ -259,8 +259,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def _value(self, label: str) -> ast.Name:
         name = self.names.setdefault(label, Name(f"_value{len(self.names)}", label, as_data=False))
-        if self.guarding:
-            self.guarded.add(label)
+        if self.handles_missing:
+            self.may_be_missing.add(label)
         return ast.Name(name.identifier, ast.Load())
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -278,8 +278,8 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _compared(self, node: ast.expr) -> ast.expr:
-        watched = self.watching and self.tested.isdisjoint(_names_in(node))
-        return _call("_compared", self.data(node), ast.Constant(watched))
+        is_needed = self.needs_operands and self.tested.isdisjoint(_names_in(node))
+        return _call("_compared", self.data(node), ast.Constant(is_needed))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         node.operand = self.data(node.operand)
@@ -307,30 +307,30 @@ class _Rewriter(ast.NodeTransformer):
         if _is_name(function, "I") and first and not node.keywords:
             return self.data(first)
         name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
-        was_guarding = self.guarding
+        handled_missing = self.handles_missing
         is_tested = name in _LAGS and not self.tested.isdisjoint(_names_in(node))
-        self.guarding |= name in MISSING_AWARE or _fills_gaps(name, node)
+        self.handles_missing |= name in MISSING_AWARE or _fills_gaps(name, node)
         in_numpy = bool(_numpy_attribute(function))
         is_method = isinstance(function, ast.Attribute) and not in_numpy
-        was_watching = self.watching
+        needed_operands = self.needs_operands
         for i, argument in enumerate(node.args):
             # The branches of np.where matter only in the rows that take them.
-            self.watching &= not (i and name in ("where", "select"))
+            self.needs_operands &= not (i and name in ("where", "select"))
             as_data = in_numpy or (i == 0 and not is_method)
             node.args[i] = self.data(argument) if as_data else self.visit(argument)
-        self.watching = was_watching
-        if in_numpy and name in _GROWING and node.args:
+        self.needs_operands = needed_operands
+        if in_numpy and name in _MAY_OVERFLOW and node.args:
             node.args[0] = _call("_base", node.args[0])
-        if node in self.exposed:
+        if node in self.logarithms:
             node.args[0] = _call("_bounded", node.args[0], ast.Constant(_LEAST_ARGUMENT[name]))
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         if isinstance(function, ast.Name) and name not in self.local:
-            node.func = self._site("function", name, node)
+            node.func = self._register("function", name, node)
         elif name in REDUCTIONS and in_numpy:
-            node.func = self._site("numpy", name, node)
+            node.func = self._register("numpy", name, node)
         elif name in REDUCTIONS and isinstance(function, ast.Attribute):
             node.args.insert(0, self.data(function.value))
-            node.func, self.arithmetic = self._site("method", name, node), False
+            node.func, self.arithmetic = self._register("method", name, node), False
         elif is_method and name in _COMPARISONS and isinstance(function, ast.Attribute):
             function.value, self.arithmetic = self._compared(function.value), False
         else:
@@ -339,14 +339,16 @@ class _Rewriter(ast.NodeTransformer):
             if isinstance(ufunc, np.ufunc) and len(node.args) > ufunc.nin:
                 raise FormulaError(too_many_arguments(f"np.{name}", ufunc))
             self.arithmetic &= isinstance(ufunc, np.ufunc) or (in_numpy and name in _ELEMENTWISE)
-        self.guarding = was_guarding
-        if is_method and name in _LAGS and not was_guarding:  # a row needs its lag, like a column
-            return _call("_compared", node, ast.Constant(self.watching and not is_tested))
+        self.handles_missing = handled_missing
+        if (
+            is_method and name in _LAGS and not handled_missing
+        ):  # a row needs its lag, like a column
+            return _call("_compared", node, ast.Constant(self.needs_operands and not is_tested))
         return node
 
-    def _site(
+    def _register(
         self, kind: Literal["function", "numpy", "method"], name: str, call: ast.Call
     ) -> ast.Name:
         text = ast.get_source_segment(self.code, call) or ""
-        self.sites.append(Site(f"_call{len(self.sites)}", kind, name, len(call.args), text))
-        return ast.Name(self.sites[-1].identifier, ast.Load())
+        self.calls.append(Call(f"_call{len(self.calls)}", kind, name, len(call.args), text))
+        return ast.Name(self.calls[-1].identifier, ast.Load())

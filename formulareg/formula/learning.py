@@ -1,4 +1,4 @@
-"""Run the calls in an expression that learn from the fitted rows."""
+"""Run stateful transforms, such as ``center(x)``, and summaries, such as ``x.mean()``."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -65,7 +65,7 @@ class Namespace:
         The caller's variables, or those that a fit recorded. By default, the present caller's.
     columns
         For new data: the names that were columns in the fit. Only these are read from the table,
-        and they must be there. Each may come with an example of its dtype, to be made like.
+        and they must be there. Each may come with an empty column of the fitted dtype.
 
     Attributes
     ----------
@@ -133,9 +133,7 @@ class Namespace:
     def function(self, expression: Expression, name: str) -> Any:
         """Return the function, or the `Transform`, that a call names."""
         theirs = None if name in ("C", "I") else self.scope.get(name)
-        if isinstance(theirs, NotStored) or (
-            callable(theirs) and not _yields_to_ours(name, theirs)
-        ):
+        if isinstance(theirs, NotStored) or (callable(theirs) and not _is_overridden(name, theirs)):
             theirs = self.constants[name] = self._from_scope(expression, name)
             return from_patsy(theirs) if hasattr(theirs, "__patsy_stateful_transform__") else theirs
         if name in PROVIDED:
@@ -151,9 +149,9 @@ class Namespace:
     def _from_scope(self, expression: Expression, label: str) -> Any:
         value = self.scope[label]
         if isinstance(value, NotStored):
-            if callable(again := callers_variables().get(label)):
-                return again
-            raise self.error(expression, f"The model did not keep {label!r}, which {value.reason}.")
+            reason, value = value.reason, callers_variables().get(label, value)
+            if isinstance(value, NotStored | pd.DataFrame):
+                raise self.error(expression, f"The model did not keep {label!r}, which {reason}.")
         return value
 
     def unknown(self, expression: Expression, label: str) -> FormulaError:
@@ -167,7 +165,7 @@ class Namespace:
         return unquoted or self.formula.error(expression, message)
 
 
-def _yields_to_ours(name: str, theirs: object) -> bool:
+def _is_overridden(name: str, theirs: object) -> bool:
     """Only the user's own function replaces ours: not math.log, np.poly or a stray object."""
     library = str(getattr(theirs, "__module__", "")).partition(".")[0]
     own = isinstance(theirs, FunctionType) and library not in ("numpy", "patsy")

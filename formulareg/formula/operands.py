@@ -49,19 +49,21 @@ def power(base: Any, exponent: Any) -> Any:
 
 
 class OperandRecord:
-    """Watches operands whose gaps or faults the result would not show for what they are.
+    """The rows in which a step of an expression goes wrong in a way that its value hides.
 
     Attributes
     ----------
-    lacking
+    compared_missing
         The rows that compare a missing value, which gives False.
     outside
         The rows that take a logarithm or root of too low a number, which gives NaN.
     """
 
     def __init__(self, length: int) -> None:
-        self.length, self.lacking, self.outside = length, NOWHERE, NOWHERE
-        self.narrow: set[int] = set()  # the ids of operands that were widened from float32
+        self.length, self.compared_missing, self.outside = length, NOWHERE, NOWHERE
+        self.single_precision: set[int] = (
+            set()
+        )  # the ids of operands that were widened from float32
 
     def bounded(self, value: Any, least: float) -> Any:
         """Note the rows in which a value is below `least`, and return it."""
@@ -72,12 +74,14 @@ class OperandRecord:
                 self.outside = np.union1d(self.outside, rows)
         return value
 
-    def compared(self, value: Any, watched: bool) -> Any:
+    def compared(self, value: Any, is_needed: bool) -> Any:
         """Note the rows in which a value is missing, and return it as it should be compared."""
-        if watched and getattr(value, "shape", None) == (self.length,):
-            self.lacking = np.union1d(self.lacking, np.flatnonzero(pd.isna(value)))
+        if is_needed and getattr(value, "shape", None) == (self.length,):
+            self.compared_missing = np.union1d(
+                self.compared_missing, np.flatnonzero(pd.isna(value))
+            )
         # 0.1 in float32 is not 0.1 in float64.
-        return value.astype(np.float32) if id(value) in self.narrow else value
+        return value.astype(np.float32) if id(value) in self.single_precision else value
 
 
 def check_kind(new: Variable, fitted: Kind) -> None:

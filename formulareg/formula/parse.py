@@ -14,9 +14,9 @@ from patsy.parse_formula import parse_formula
 from formulareg.errors import FormulaError
 from formulareg.formula import syntax
 from formulareg.formula.expression import Expression, read_expression
-from formulareg.formula.limits import MOST_TERMS
 from formulareg.formula.syntax import Side, Span, as_written, marked
 
+MOST_TERMS = 5_000
 _FACTOR = "PYTHON_EXPR"
 _TERMS = (_FACTOR, ":", "*", "/", "**")  # the nodes that have no say on the intercept
 _OPERATORS = frozenset("+-*/:.")
@@ -109,7 +109,7 @@ def parse(text: str, dot: tuple[str, ...]) -> Formula:
         added: dict[str, Expression] = {}
         removed: dict[str, Expression] = {}
         for node, is_removed in _walk(tree, removed=False):
-            _refuse_vanishing(text, right, node)
+            _refuse_self_interaction(text, right, node)
             if node.type == _FACTOR:
                 found = expression(node.token.extra, right.span(node.origin.start, node.origin.end))
                 (removed if is_removed else added)[found.name] = found
@@ -193,7 +193,7 @@ def _walk(node: Any, *, removed: bool) -> Iterator[tuple[Any, bool]]:
         yield from _walk(arg, removed=removed or (node.type == "-" and i == 1))
 
 
-def _refuse_vanishing(text: str, side: Side, node: Any) -> None:
+def _refuse_self_interaction(text: str, side: Side, node: Any) -> None:
     """Refuse ``x**2`` and ``x*x``: a term crossed with itself is only that term."""
     if node.type not in ("**", "*", ":"):
         return

@@ -17,7 +17,7 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, check_choice, plural
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import LeastSquaresFit
-from formulareg.formula.limits import HIGHEST_DEGREE
+from formulareg.formula.transforms import HIGHEST_DEGREE
 from formulareg.inference.derivatives import factor_derivative
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import wald

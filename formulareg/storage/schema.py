@@ -21,7 +21,7 @@ from formulareg.fitting.groups import GroupEstimates, Groups
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
-from formulareg.formula.polynomials import Recurrence
+from formulareg.formula.transforms import Recurrence
 from formulareg.linalg.blocks import Coding, Subterm
 from formulareg.linalg.doubled import Doubled
 from formulareg.linalg.solver import Solution
