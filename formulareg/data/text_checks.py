@@ -34,8 +34,11 @@ _MARKS_MISSING = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "
 _FEW_LEVELS = 20  # fewer values with a unit, such as three doses, are likely to be meant as levels
 
 
-def refuse_disguised(variable: Variable, values: Sequence[object]) -> None:
-    """Refuse text of which most distinct `values` are numbers or dates."""
+def refuse_disguised(variable: Variable, values: Sequence[object] = ()) -> None:
+    """Refuse text whose distinct `values`, by default all of them, are mostly numbers or dates."""
+    if not variable.is_text:
+        return
+    values = values or variable.cells[1].tolist()
     examined = values[:: len(values) // _MOST_EXAMINED + 1]
     texts = [str(value).strip() for value in examined]
     name = variable.name

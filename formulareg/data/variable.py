@@ -165,28 +165,28 @@ class Variable:
         return codes.astype(narrowest(len(distinct))), labels
 
     @cached_property
-    def irregular(self) -> Ints:
+    def not_finite(self) -> Ints:
         """The positions of rows that are missing or infinite."""
         is_whole = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "iub"
         if self.kind == "label":
-            regular = self.cells[0] >= 0
+            finite = self.cells[0] >= 0
         elif is_whole or _is_surely_finite(self.uncopied):
             return NOWHERE
         else:
-            regular = np.isfinite(self.uncopied)
-        if np.count_nonzero(regular) == regular.size:
+            finite = np.isfinite(self.uncopied)
+        if np.count_nonzero(finite) == finite.size:
             return NOWHERE
-        return np.flatnonzero(~(regular if regular.ndim == 1 else regular.all(axis=1)))
+        return np.flatnonzero(~(finite if finite.ndim == 1 else finite.all(axis=1)))
 
     @cached_property
     def missing(self) -> Ints:
         """The positions of rows that are missing."""
-        if self.kind != "number" or not len(self.irregular):
-            return self.irregular
-        absent = np.isnan(self.uncopied[self.irregular])
-        return self.irregular.compress(absent if absent.ndim == 1 else absent.any(axis=1))
+        if self.kind != "number" or not len(self.not_finite):
+            return self.not_finite
+        absent = np.isnan(self.uncopied[self.not_finite])
+        return self.not_finite.compress(absent if absent.ndim == 1 else absent.any(axis=1))
 
-    def emptied(self) -> "Variable":
+    def without_rows(self) -> "Variable":
         """Return a variable of the same kind and dtype, with no rows."""
         return Variable.restored(self.name, self.kind, self.data[:0].copy())
 

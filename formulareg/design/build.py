@@ -122,7 +122,7 @@ def make_design(
             check_levels(name, results[name], factor.levels, rows)
             _check_baseline(factor, results[name])
             contrasts[name] = results[name].contrast
-    prototypes = {name: variable.emptied() for name, variable in names.variables.items()}
+    prototypes = {name: variable.without_rows() for name, variable in names.variables.items()}
     columns = build_columns(formula, predictors, contrasts)
     return Design(formula, factors[RESPONSE], predictors, prototypes, names.constants, columns)
 

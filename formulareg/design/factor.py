@@ -71,8 +71,7 @@ def describe_response(name: str, result: Result, learned: Learned) -> Factor:
     variable = result.variable
     if result.categorical or variable.kind == "label":
         values = variable.cells[1].tolist()
-        if variable.is_text:
-            refuse_disguised(variable, values)
+        refuse_disguised(variable)
         raise DataError(
             f"The response {name} holds labels ({listing(values, most=3)}), not numbers. To model "
             f"the share of one label, write I({variable.name} == {values[0]!r}) on the left."

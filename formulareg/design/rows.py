@@ -150,9 +150,9 @@ def evaluate_rows(
         return Evaluated({}, {}, keep, row_counts)
 
     for name, result in results.items():
-        irregular, failed = _among(result.variable.irregular, keep), _among(result.failed, keep)
-        if len(irregular) or len(failed):
-            raise _not_finite(name, np.union1d(irregular, failed), index)
+        not_finite, failed = _among(result.variable.not_finite, keep), _among(result.failed, keep)
+        if len(not_finite) or len(failed):
+            raise _not_finite(name, np.union1d(not_finite, failed), index)
     if weights is not None:
         used = weights.numbers if keep is None else weights.numbers[keep]
         row_counts += RowCounts(log_weights=float(np.log(used).sum()))
@@ -209,7 +209,7 @@ def _zero_weight_rows(weights: Variable, index: pd.Index) -> Ints:
             f"Weights must be numbers, and those in {weights.name} are not. Try pd.to_numeric."
         )
     values = weights.numbers
-    if not len(weights.irregular) and values.min(initial=1) > 0:
+    if not len(weights.not_finite) and values.min(initial=1) > 0:
         return NOWHERE
     bad = np.flatnonzero((values < 0) | np.isinf(values))
     if len(bad):
@@ -242,4 +242,4 @@ def _scan_row_major(variables: Iterable[Variable]) -> None:
         found = ~np.isfinite(rows[suspects])
         for variable in group:
             column = (variable.data.ctypes.data - first.ctypes.data) // 8
-            variable.irregular = suspects[found[:, column]]
+            variable.not_finite = suspects[found[:, column]]

@@ -165,8 +165,7 @@ class Binding:
 
     def _refuse_disguised(self) -> None:
         for variable in self.inputs.values():
-            if variable.is_text:
-                refuse_disguised(variable, variable.cells[1].tolist())
+            refuse_disguised(variable)
 
     def _with_clear_errors(self, run: Callable[[], Any]) -> Any:
         name = self.expression.name

@@ -83,9 +83,9 @@ class Learning:
                 if variable.kind == "label":
                     raise TypeError("it takes numbers")
                 given[i] = variable.numbers
-            if len(variable.irregular):
+            if len(variable.not_finite):
                 usable = np.ones(len(variable), dtype=bool) if usable is None else usable.copy()
-                usable[variable.irregular] = False
+                usable[variable.not_finite] = False
                 lacking = np.union1d(lacking, variable.missing)
         if usable is not None:
             if call not in self.learned and not usable.any():

@@ -87,8 +87,7 @@ class OperandRecord:
 def check_kind(new: Variable, fitted: Kind) -> None:
     """Refuse new values of another kind than the fitted ones. Booleans count as numbers."""
     if new.kind != fitted and {new.kind, fitted} != {"number", "boolean"}:
-        if new.is_text:
-            refuse_disguised(new, new.cells[1].tolist())
+        refuse_disguised(new)
         raise DataError(
             f"{new.name} holds {new.kind}s here, but {fitted}s in the fitted data. Convert it to "
             "match."

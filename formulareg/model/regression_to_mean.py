@@ -190,8 +190,7 @@ def _read_measurements(
     table = Dataset(data)
     first, second = table.variable(before, "before"), table.variable(after, "after")
     for variable in (first, second):
-        if variable.is_text:
-            refuse_disguised(variable, variable.cells[1].tolist())
+        refuse_disguised(variable)
         if variable.kind in ("label", "date"):
             raise DataError(f"{variable.name} holds {variable.kind}s, and must hold numbers.")
     flags = _flags(table.variable(selected, "selected"))

@@ -121,7 +121,7 @@ def _numbers(column: "pd.Series[Any]") -> Floats:
                 "chisq_gof."
             )
         return column.dropna().to_numpy(dtype=float)
-    if infinite := len(variable.irregular) - len(variable.missing):
+    if infinite := len(variable.not_finite) - len(variable.missing):
         raise DataError(f"The sample holds infinite values ({infinite:,}). Remove them first.")
     return (
         np.delete(variable.numbers, variable.missing) if len(variable.missing) else variable.numbers
