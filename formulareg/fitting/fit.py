@@ -6,6 +6,7 @@ All inference, and every report and plot, is drawn from this record: from its `e
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -98,6 +99,15 @@ class Fit(ABC):
         else:
             self.working.fill_predictions(sample, out, None)
         out[1] *= self.dispersion
+
+    def profile(self, position: int) -> Callable[[float], float]:
+        """Return the rise in the deviance, by the value at which one coefficient is held.
+
+        The others are fitted again; it is NaN where they cannot be.
+        """
+        raise FormularegError(
+            'method="profile" is for glm() and nls(). For this model, call conf_int() without it.'
+        )
 
     @property
     def known_dispersion(self) -> float | None:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from formulareg import storage
-from formulareg.errors import FormularegError, listing
+from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting import estimate
 from formulareg.fitting.fit import Fit
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import linear
+from formulareg.inference.profile import profile_limits
 from formulareg.linalg.arrays import Floats
 from formulareg.model.effects import EffectMethods
 from formulareg.model.hypotheses import HypothesisMethods
@@ -135,8 +136,11 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         statistic = linear.t_values(self._fit.estimates.values, self._fit.estimates.se)
         return self._by_column(linear.t_pvalues(statistic, self._fit.estimates.df))
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+    def conf_int(self, alpha: float = 0.05, *, method: str = "wald") -> pd.DataFrame:
         """Return the ``lower`` and ``upper`` ends of each coefficient's 1 − `alpha` interval.
+
+        For `glm` and `nls`, ``method="profile"`` follows the likelihood, and so need not be
+        symmetric. An end that the data do not bound is infinite.
 
         Examples
         --------
@@ -147,7 +151,11 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         I(x ** 2)  2.969  2.995
         x         -3.973 -3.685
         """
-        return self.tidy(alpha)[["lower", "upper"]]
+        check_choice("method", method, ("wald", "profile"))
+        if method == "wald":
+            return self.tidy(alpha)[["lower", "upper"]]
+        limits = profile_limits(self._fit, alpha)
+        return pd.DataFrame(limits, self._fit.columns.index, ["lower", "upper"])
 
     def cov_params(self) -> pd.DataFrame:
         """Return the coefficients' covariance matrix.

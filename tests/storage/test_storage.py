@@ -6,6 +6,7 @@ import pickle
 import pickletools
 import subprocess
 import sys
+import threading
 import weakref
 
 import joblib
@@ -179,3 +180,22 @@ def test_levels_whose_class_is_gone_stay_distinct(small, monkeypatch, pickles):
         means, expected = loaded.emmeans("g"), model.emmeans("g")
         assert list(map(str, means.index)) == list(map(str, expected.index))
         np.testing.assert_array_equal(means, expected)
+
+
+@pytest.mark.parametrize("term", ["I(x * settings.rate)", "I(steps['bend'](x))"])
+def test_any_variable_that_cannot_be_stored_is_asked_for(small, term):
+    def variables():
+        holder = threading.local()
+        holder.rate = 2.0
+        return holder, {"bend": lambda x: np.maximum(x - 6, 0)}
+
+    def fit():
+        settings, steps = variables()  # noqa: RUF059 (the formula reads them)
+        return fr.ols(f"y ~ {term}", small)
+
+    model = fit()
+    loaded = reloaded(model)
+    with pytest.raises(fr.FormulaError, match="Define it again"):
+        loaded.predict(small)
+    settings, steps = variables()  # noqa: RUF059 (the formula reads them)
+    assert_series_equal(loaded.predict(small), model.predict(small))

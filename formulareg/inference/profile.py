@@ -1,0 +1,74 @@
+"""Profile intervals: the values of a coefficient that a likelihood-ratio test would not reject.
+
+With one coefficient held at a value and the others fitted again, the deviance rises by D. The
+limits are where √(D / dispersion) reaches the critical value of t, or of the normal distribution if
+the dispersion is known (Bates and Watts 1988, Nonlinear Regression Analysis, section 6.1).
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from formulareg.errors import FormularegError, listing, warn
+from formulareg.fitting.fit import Fit
+from formulareg.inference.hypotheses.linear import t_critical
+from formulareg.linalg.arrays import Floats
+
+_FARTHEST = 1e6  # in Wald margins; a profile that is still below the critical value is unbounded
+_TOLERANCE = 1e-9  # of a limit, in Wald margins
+
+
+def profile_limits(fit: Fit, alpha: float) -> Floats:
+    """Return a row for each coefficient, with the lower and upper ends of its interval."""
+    if fit.covariance.kind != "nonrobust":
+        raise FormularegError(
+            "A profile interval rests on the likelihood, and cannot use a robust covariance. Call "
+            'conf_int(method="wald"), or first .fit(cov_type="nonrobust").'
+        )
+    estimates = fit.estimates
+    critical = float(t_critical(alpha, estimates.df))
+    limits = np.full((len(estimates.values), 2), np.nan)
+    allowed, failed = critical**2 * fit.dispersion, []
+    for j in np.flatnonzero(np.isfinite(estimates.se)).tolist():
+        value, margin = estimates.values[j], critical * estimates.se[j]
+        limits[j] = [
+            value if fit.is_perfect else _limit(fit.profile(j), value, step, allowed)
+            for step in (-margin, margin)
+        ]
+        if np.isnan(limits[j]).any():
+            failed.append(fit.columns.names[j])
+    if failed:
+        warn(
+            f"A profile limit of {listing(failed, quote=False)} is NaN: the model cannot be fitted "
+            "with values so far from the estimate."
+        )
+    return limits
+
+
+def _limit(rise: Callable[[float], float], estimate: float, step: float, allowed: float) -> float:
+    """Walk from the estimate, in units of `step`, to where the deviance has risen by `allowed`."""
+    from scipy.optimize import brentq
+
+    known = {0.0: -1.0}
+
+    def excess(distance: float) -> float:
+        if distance not in known:
+            known[distance] = np.sqrt(np.maximum(rise(estimate + distance * step), 0) / allowed) - 1
+        return known[distance]
+
+    inside, outside, unfitted = 0.0, 0.5, math.inf
+    while not 0 <= excess(outside) < math.inf:
+        if excess(outside) < 0:
+            inside = outside
+        else:
+            unfitted = outside
+        if inside > _FARTHEST:
+            return math.copysign(math.inf, step)
+        if unfitted - inside < _TOLERANCE * max(inside, 1):
+            return math.nan
+        outside = 2.2 * inside if math.isinf(unfitted) else (inside + unfitted) / 2
+    try:
+        return estimate + step * float(brentq(excess, inside, outside, xtol=_TOLERANCE))
+    except ValueError:  # a value within the bracket could not be fitted
+        return math.nan
