@@ -48,7 +48,7 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
     codes, levels = zip(*map(sample.cells, sample.absorbed), strict=True)
     subtracted = demean(values, [c.astype(np.intp) for c in codes], weights, squares)
 
-    values, columns = sample.spread_out(values), _without_intercept(sample.design)
+    values, columns = sample.spread_out(values), Absorption.columns(sample.design)
     source = InMemory(with_plain_columns(sample, columns, values))
     relative_error = ERROR_OF_ONE if len(codes) == 1 else ERROR_OF_SEVERAL
     error_squares = relative_error**2 * np.append(0, squares)
@@ -70,13 +70,6 @@ def _sums_of_squares(values: Floats, weights: Floats | None) -> tuple[Floats, fl
         squares = np.einsum("ij,ij,j->i", values, values, weights)
         size, total = weights.sum(), weights @ response
     return squares, max(float(squares[-1] - total**2 / size), 0.0)
-
-
-def _without_intercept(design: Design) -> Columns:
-    columns = design.columns
-    skip = int(columns.intercept)
-    terms = tuple(term._replace(columns=term.columns - skip) for term in columns.terms[skip:])
-    return plain_columns(columns.names[skip:], terms, columns.working[skip:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +99,12 @@ class Absorption:
     demeaned: Floats
     _cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def columns(self, design: Design) -> Columns:
+    @staticmethod
+    def columns(design: Design) -> Columns:
         """Return the design's columns that keep a coefficient."""
-        return _without_intercept(design)
+        columns, skip = design.columns, int(design.columns.intercept)
+        terms = tuple(term._replace(columns=term.columns - skip) for term in columns.terms[skip:])
+        return plain_columns(columns.names[skip:], terms, columns.working[skip:])
 
     def demeaned_rows(self, fitted: Sample) -> Sample:
         """Return the rows with their columns and their response demeaned."""

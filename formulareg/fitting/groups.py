@@ -77,8 +77,7 @@ class Groups:
         sample, layout = self.sample, self.sample.design.columns.layout
         if layout.size > WIDEST_BATCHED or self.cov_type not in ("nonrobust", *LEVERAGE_POWERS):
             return
-        if (used.rows[1:] < used.rows[:-1]).any():  # one column at a time stays in the cache
-            sample = sample.reordered(used.rows)
+        sample = sample.reordered(used.rows)  # a column at a time, which stays in the cache
         order = np.argsort(used.sizes, kind="stable")
         sizes = used.sizes[order]
         start, end = np.searchsorted(sizes, [0, LARGEST_BATCHED // layout.size], side="right")

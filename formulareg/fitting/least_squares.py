@@ -86,6 +86,8 @@ class LeastSquaresFit(Fit):
     @property
     def condition_number(self) -> float:
         """The ratio of the largest to the smallest singular value of the design as written."""
+        if not self.columns.names:
+            return 0.0
         if not self.estimates.kept.all():
             return math.inf
         layout, coordinates = self.columns.layout, self.solution.coordinates
