@@ -22,32 +22,32 @@ from formulareg.linalg.arrays import Floats, Ints, Mask
 
 MAX_TOTAL = 2**53  # past this, floats skip whole numbers
 MAX_CELLS = 5_000_000
-_PILOT_ROWS = 20_000
+_PREVIEW_ROWS = 20_000
 
 
-def as_numbers(cells: NDArray[np.generic], place: Callable[[int], str], remedy: str) -> Floats:
-    """Return cells as finite, non-negative floats. `place` words a flat position for a message."""
+def as_numbers(cells: NDArray[np.generic], describe: Callable[[int], str], remedy: str) -> Floats:
+    """Return cells as finite, non-negative floats. `describe` names a cell by its position."""
     if cells.dtype.kind not in "iuf":
         cells = cells.astype(object)
         is_number = np.vectorize(_is_number, otypes=[bool])(cells)
-        _refuse(~is_number & ~pd.isna(cells), cells, place, "is not a number", remedy)
+        _refuse(~is_number & ~pd.isna(cells), cells, describe, "is not a number", remedy)
     zeros = "If it was never seen, fill in a zero with fillna(0)."
-    _refuse(pd.isna(cells), cells, place, "is missing", zeros)
+    _refuse(pd.isna(cells), cells, describe, "is missing", zeros)
     numbers = cells.astype(float)
     impossible = (numbers < 0) | np.isinf(numbers)
-    _refuse(impossible, cells, place, "is negative or infinite", remedy)
+    _refuse(impossible, cells, describe, "is negative or infinite", remedy)
     return numbers
 
 
-def as_counts(cells: NDArray[np.generic], place: Callable[[int], str], remedy: str) -> Ints:
+def as_counts(cells: NDArray[np.generic], describe: Callable[[int], str], remedy: str) -> Ints:
     """Return cells as whole numbers, or refuse the first that is not a count."""
     if cells.dtype.kind not in "iu" or cells.min(initial=0) < 0:
-        numbers = as_numbers(cells, place, remedy)
+        numbers = as_numbers(cells, describe, remedy)
         whole = np.rint(numbers)
         _refuse(
             np.abs(numbers - whole) > 1e-9 + 1e-13 * whole,
             numbers,
-            place,
+            describe,
             "is not a whole number",
             "The test needs the counts themselves: not shares (normalize=), percentages, means "
             f"or weighted totals. {remedy}",
@@ -63,16 +63,16 @@ def _is_number(value: object) -> bool:
 
 
 def _refuse(
-    bad: Mask, cells: NDArray[np.generic], place: Callable[[int], str], fault: str, remedy: str
+    bad: Mask, cells: NDArray[np.generic], describe: Callable[[int], str], fault: str, remedy: str
 ) -> None:
     if bad.any():
         first, others = int(np.argmax(bad)), np.count_nonzero(bad) - 1
         more = f", like {plural(int(others), 'other')}" if others else ""
-        raise DataError(f"{place(first)} ({cells.item(first)!r}) {fault}{more}. {remedy}")
+        raise DataError(f"{describe(first)} ({cells.item(first)!r}) {fault}{more}. {remedy}")
 
 
 def as_array(cells: object) -> NDArray[np.generic]:
-    """Return nested lists as an array, keeping text apart from numbers."""
+    """Return nested lists as an array, without turning their numbers into text."""
     try:
         array = np.asarray(cells)
     except ValueError:
@@ -144,9 +144,9 @@ def count_rows(
 def _count(columns: "list[pd.Series[Any]]") -> JointCounts:
     names = [column.name for column in columns]
     n = len(columns[0])
-    if n > 5 * _PILOT_ROWS:
+    if n > 5 * _PREVIEW_ROWS:
         # A few rows are enough to refuse two columns of IDs, before all are hashed.
-        check_size([len(levels_of(c.iloc[:: n // _PILOT_ROWS])[1]) for c in columns], names)
+        check_size([len(levels_of(c.iloc[:: n // _PREVIEW_ROWS])[1]) for c in columns], names)
         with ThreadPoolExecutor(len(columns)) as pool:  # Arrow and NumPy release the GIL
             codes, levels = zip(*pool.map(levels_of, columns), strict=True)
     else:
@@ -155,7 +155,7 @@ def _count(columns: "list[pd.Series[Any]]") -> JointCounts:
 
     # Missing values have code -1: they are counted in an extra first slice, and then cut off.
     shape = [len(level) + 1 for level in levels]
-    cell = np.ones(n, np.int32)
+    cell = np.ones(n, np.int32)  # each row's position in the flattened table
     for axis, code in enumerate(codes):
         if axis:
             cell *= shape[axis]
@@ -196,13 +196,13 @@ def _count_partitions(columns: Sequence[Any], progress: bool | None) -> JointCou
 
 def add_counts(parts: list[JointCounts]) -> JointCounts:
     """Add tables of counts, matching their levels by label."""
-    filled = [part for part in parts if part.counts.size] or parts[:1]
-    axes = zip(*(part.levels for part in filled), strict=True)
+    nonempty = [part for part in parts if part.counts.size] or parts[:1]
+    axes = zip(*(part.levels for part in nonempty), strict=True)
     levels = [first.append(others).unique() for first, *others in axes]
     shape = [len(level) for level in levels]
     check_size(shape, [level.name for level in levels])
     counts = np.zeros(shape, np.intp)
-    for part in filled:
+    for part in nonempty:
         places = (all_.get_indexer(own) for all_, own in zip(levels, part.levels, strict=True))
         counts[np.ix_(*places)] += part.counts
     return JointCounts(counts, levels, sum(part.incomplete for part in parts))

@@ -1,4 +1,4 @@
-"""The labels of counts, as people type them: ranges of numbers, totals, or mere positions."""
+"""The labels of counts, as people type them: ranges of numbers, totals, or none at all."""
 
 import math
 import re
@@ -12,7 +12,7 @@ import pandas as pd
 from formulareg.data.text_checks import plain_text
 from formulareg.linalg.arrays import Ints
 
-_PLAIN_NAMES = ("all", "total", "totals", "sum", "grand total", "overall")
+_NAMES_OF_TOTALS = ("all", "total", "totals", "sum", "grand total", "overall")
 
 
 class Range(NamedTuple):
@@ -34,7 +34,6 @@ _MORE = r"(?:or|and|&) (?:more|over|above|up|older|greater|higher)"
 _LESS = r"(?:or|and|&) (?:less|fewer|under|below|younger|lower)"
 
 # Each form, with # for a number, and the range that its numbers stand for.
-
 _FORMS = [
     (form.replace(" ", r"\s*").replace("#", _NUMBER), meaning)
     for form, meaning in [
@@ -128,7 +127,7 @@ def is_total_label(label: object) -> bool:
     """Tell whether a label is one of the usual names for a total."""
     name = last_part(label)
     # In lower case, "all" is more often an answer, beside "none" and "some".
-    return isinstance(name, str) and name != "all" and name.strip().casefold() in _PLAIN_NAMES
+    return isinstance(name, str) and name != "all" and name.strip().casefold() in _NAMES_OF_TOTALS
 
 
 def axis_names(labels: pd.Index) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from scipy import special
 
 from formulareg.errors import FormularegError, listing
 
-# Where each unknown is sought.
+# The interval that the root finder searches, for each unknown.
 _RANGES = {
     "effect_size": (1e-12, 1e6),
     "n": (1e-9, 1e18),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from formulareg.counts.contingency.totals import data_lines
+from formulareg.counts.contingency.totals import without_totals
 from formulareg.counts.counting import (
     as_array,
     as_counts,
@@ -44,31 +44,35 @@ class Crosstab:
 
     def select(self, rows: Mask, columns: Mask) -> Self:
         """Keep some rows and columns."""
-        if rows.all() and columns.all():
+        if rows.all() and columns.all():  # indexing would turn a RangeIndex into labels
             return self
+        return self.take(rows, columns)
+
+    def take(self, rows: Ints | Mask | slice, columns: Ints | Mask | slice) -> Self:
+        """Pick or reorder the rows and the columns."""
         counts = self.counts[rows][:, columns]
         return replace(self, counts=counts, rows=self.rows[rows], columns=self.columns[columns])
 
-    def filled(self) -> tuple[Mask, Mask]:
+    def nonempty(self) -> tuple[Mask, Mask]:
         """Mark the rows and the columns that have counts."""
         return self.counts.sum(axis=1) > 0, self.counts.sum(axis=0) > 0
 
     def without_empty(self) -> Self:
         """Drop and name the rows and columns of zeros; refuse if too few remain to compare."""
-        rows, columns = self.filled()
+        rows, columns = self.nonempty()
         notes = self.notes
-        for noun, labels, filled in ("row", self.rows, rows), ("column", self.columns, columns):
-            if (remaining := int(np.count_nonzero(filled))) < 2:
+        for noun, labels, nonempty in ("row", self.rows, rows), ("column", self.columns, columns):
+            if (remaining := int(np.count_nonzero(nonempty))) < 2:
                 raise DataError(
                     f"The table has {plural(remaining, noun)} with counts, and a comparison needs "
                     "two. To test one set of counts against expected shares, use chisq_gof."
                 )
-            if remaining < len(filled):
-                empty = plural(len(filled) - remaining, f"empty {noun}")
-                notes += (f"Dropped {empty}: {listing(labels[~filled])}.",)
+            if remaining < len(nonempty):
+                empty = plural(len(nonempty) - remaining, f"empty {noun}")
+                notes += (f"Dropped {empty}: {listing(labels[~nonempty])}.",)
         return replace(self.select(rows, columns), notes=notes)
 
-    def require_fourfold(self, purpose: str) -> None:
+    def require_two_by_two(self, purpose: str) -> None:
         """Refuse any table but a 2 × 2."""
         if self.counts.shape != (2, 2):
             raise DataError(
@@ -188,14 +192,14 @@ def _as_frame(lines: Any) -> pd.DataFrame:
 
 
 def _from_cells(cells: NDArray[np.generic], rows: pd.Index, columns: pd.Index) -> Crosstab:
-    def place(position: int) -> str:
+    def describe(position: int) -> str:
         row, column = divmod(position, len(columns))
         return f"The cell in row {listing([rows[row]])}, column {listing([columns[column]])}"
 
-    counts = as_counts(cells, place, TABLE_REMEDY)
+    counts = as_counts(cells, describe, TABLE_REMEDY)
     notes: list[str] = []
     _check_layout(counts, rows, columns, notes)
-    data = data_lines(counts, rows, columns, notes)
+    data = without_totals(counts, rows, columns, notes)
     return Crosstab(counts, rows, columns, tuple(notes)).select(*data)
 
 

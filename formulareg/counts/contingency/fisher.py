@@ -80,16 +80,18 @@ def fisher_exact(
     check_choice("method", method, ("auto", "exact", "monte-carlo"))
     crosstab = read_crosstab(table, other)
     # Counts in one row or column, as when neither group had an event, are tested as they stand.
-    if min(crosstab.counts.shape) < 2 or min(map(sum, crosstab.filled())) != 1:
+    if min(crosstab.counts.shape) < 2 or min(map(sum, crosstab.nonempty())) != 1:
         crosstab = crosstab.without_empty()
     options = PValueOptions(method=method, seed=seed, work=THOROUGH_WORK)
     check_choice("alternative", alternative, ("two-sided", "less", "greater"))
     counts = crosstab.counts
+    name = "Fisher's exact test"
     if alternative != "two-sided":
-        crosstab.require_fourfold("A one-sided test")
+        crosstab.require_two_by_two("A one-sided test")
+        name += f" of an odds ratio {alternative} than 1"
     if counts.shape == (2, 2):
         statistic, symbol = sample_odds_ratio(counts), "Odds ratio"
-        pvalue = PValue(exact.fourfold_pvalue(counts, alternative), "exact")
+        pvalue = PValue(exact.two_by_two_pvalue(counts, alternative), "exact")
     else:
         statistic, symbol = _table_probability(counts), "Probability of this table"
         pvalue = options.finite_sample_pvalue(
@@ -98,10 +100,7 @@ def fisher_exact(
         )
         if pvalue.source != "exact" and options.method == "auto":
             pvalue = pvalue.noting("Too many tables have these margins to enumerate them.")
-    name = "Fisher's exact test"
-    if alternative != "two-sided":
-        name += f" of an odds ratio {alternative} than 1"
-    rows, columns = map(np.count_nonzero, crosstab.filled())
+    rows, columns = map(np.count_nonzero, crosstab.nonempty())
     if not (df := int((rows - 1) * (columns - 1))):
         pvalue = PValue(1.0, "exact").noting(
             "All the counts lie in one row or column, so no other table has these margins."

@@ -273,24 +273,24 @@ def _compare_rows(
         )
     pairs = np.array(list(combinations(range(len(counts)), 2)))
 
-    def subtable(pair: Ints) -> Ints:
+    def two_rows(pair: Ints) -> Ints:
         both = counts[pair]
         return both[:, both.any(axis=0)]
 
-    costly = 0
+    n_sparse = 0
     for pair in pairs:
-        sparse = not chisquare.cochran_holds(expected_counts(subtable(pair)))
-        costly += not options.wants_tail(sparse=sparse)
-        if costly > MAX_SPARSE_PAIRS:
+        sparse = not chisquare.cochran_holds(expected_counts(two_rows(pair)))
+        n_sparse += not options.wants_tail(sparse=sparse)
+        if n_sparse > MAX_SPARSE_PAIRS:
             raise DataError(
                 f"More than {MAX_SPARSE_PAIRS:,} pairs of rows need an exact or simulated p-value, "
                 "which is the limit. Merge rare levels, or test a table of fewer rows."
             )
-    if costly > 10:  # the pairs share the effort; only small p-values need many draws
-        options = replace(options, work=options.work * 10 / costly, enough_extreme_draws=1000)
+    if n_sparse > 10:  # so that all the pairs together take about as long as ten
+        options = replace(options, work=options.work * 10 / n_sparse, enough_extreme_draws=1000)
 
     records = []
-    for both in map(subtable, pairs):
+    for both in map(two_rows, pairs):
         statistic, df, pvalue = _test_counts(both, options, correction)
         records.append((statistic, df, pvalue.value, cramers_v(both), pvalue.source))
     frame = pd.DataFrame(

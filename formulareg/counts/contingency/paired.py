@@ -82,26 +82,26 @@ def mcnemar(
     if not counts.any():
         raise DataError("The table holds no counts.")
     upper = np.triu_indices(len(counts), 1)
-    above, totals = counts[upper], (counts + counts.T)[upper]
+    one_way, both_ways = counts[upper], (counts + counts.T)[upper]
     name = "McNemar's test" if len(counts) <= 2 else "Bowker's test of symmetry"
-    if not totals.any():
+    if not both_ways.any():
         notes.append("No pair of answers differs, so there is no change to test.")
-    elif unused := int(np.count_nonzero(totals == 0)):
+    elif unused := int(np.count_nonzero(both_ways == 0)):
         notes.append(f"df leaves out {plural(unused, 'pair')} of levels with no change either way.")
-    above, totals = above[totals > 0], totals[totals > 0]
+    one_way, both_ways = one_way[both_ways > 0], both_ways[both_ways > 0]
 
-    imbalance = np.abs(2.0 * above - totals)
+    difference = np.abs(2.0 * one_way - both_ways)
     if correction and len(counts) == 2:
-        imbalance, name = np.maximum(imbalance - 1, 0), f"{name} with continuity correction"
+        difference, name = np.maximum(difference - 1, 0), f"{name} with continuity correction"
     elif correction:
         notes.append("The continuity correction is for 2 × 2 tables, and was not applied.")
-    statistic, df = float((imbalance**2 / totals).sum()), len(totals)
+    statistic, df = float((difference**2 / both_ways).sum()), len(both_ways)
     pvalue = options.by_cochrans_rule(
         statistic,
         df,
-        np.repeat(totals / 2, 2),
-        lambda budget: exact.symmetry_pvalue(above, totals, budget),
-        lambda: simulation.random_splits(above, totals),
+        np.repeat(both_ways / 2, 2),
+        lambda budget: exact.symmetry_pvalue(one_way, both_ways, budget),
+        lambda: simulation.random_splits(one_way, both_ways),
     )
     return SymmetryResult(square, name, "X²", statistic, df, pvalue, notes)
 
@@ -115,17 +115,17 @@ def _with_same_levels(table: Crosstab) -> Crosstab:
         keys = labels
     row_keys, column_keys = keys[: len(rows)], keys[len(rows) :]
     repeated = len(set(row_keys)) < len(rows) or len(set(column_keys)) < len(columns)
-    numbered = is_positions(table.rows) or is_positions(table.columns)
+    unlabelled = is_positions(table.rows) or is_positions(table.columns)
     # With one level a side, every answer changed.
     unrelated = len(labels) > 2 and set(row_keys).isdisjoint(column_keys)
-    if numbered or repeated or unrelated:
+    if unlabelled or repeated or unrelated:
         if len(rows) != len(columns) or len(rows) < 2:
             raise DataError(
                 f"Paired answers need the same levels on both sides, two at least, but the rows "
                 f"are {listing(rows)} and the columns {listing(columns)}. Label them alike."
             )
         note = "Rows and columns are labelled differently, so they were paired by position."
-        return table if numbered else replace(table, notes=(*table.notes, note))
+        return table if unlabelled else replace(table, notes=(*table.notes, note))
 
     place = {key: i for i, key in enumerate(dict.fromkeys(keys))}
     check_size([len(place)] * 2)
@@ -135,13 +135,13 @@ def _with_same_levels(table: Crosstab) -> Crosstab:
     levels = pd.Index(rows + added, name=table.rows.name) if added else table.rows
     across = levels if levels.nlevels > 1 else levels.rename(table.columns.name)
     notes = list(table.notes)
-    if added and len(rows) > 1 and (lone := set(row_keys) - set(column_keys)):
-        before = [x for x, key in zip(rows, row_keys, strict=True) if key in lone]
+    if added and len(rows) > 1 and (rows_only := set(row_keys) - set(column_keys)):
+        before = [x for x, key in zip(rows, row_keys, strict=True) if key in rows_only]
         warn_and_note(
             f"Only the rows have {listing(before)}, and only the columns {listing(added)}. They "
             "were taken as different answers; if they are the same, label them alike.",
             notes,
         )
     square = Crosstab(counts, levels, across, tuple(notes))
-    used = np.logical_or(*square.filled())  # unused categories would turn McNemar's into Bowker's
+    used = np.logical_or(*square.nonempty())  # unused categories would turn McNemar's into Bowker's
     return square.select(used, used) if used.sum() >= 2 else square

@@ -1,7 +1,6 @@
 """Odds ratios and risk ratios of a 2 × 2 table, with intervals."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -63,7 +62,7 @@ def odds_ratio(
     if method == "exact" or (method == "auto" and not counts.all()):
         from scipy.stats.contingency import odds_ratio as conditional
 
-        row["pvalue"] = exact.fourfold_pvalue(counts, "two-sided")
+        row["pvalue"] = exact.two_by_two_pvalue(counts, "two-sided")
         row["lower"], row["upper"] = conditional(counts).confidence_interval(1 - alpha)
         row["statistic"] = math.nan
     return pd.DataFrame([row], index=[comparison(crosstab, "odds")])
@@ -125,12 +124,10 @@ def sample_odds_ratio(counts: Ints) -> float:
 def _oriented(table: Crosstab, event: object, baseline: object) -> Crosstab:
     """Return a 2 × 2 table with the event in its first column and the baseline in its last row."""
     table = table.without_empty()
-    table.require_fourfold("A ratio")
-    if event is not None and _position(table.columns, event, "event") == 1:
-        table = replace(table, counts=table.counts[:, ::-1], columns=table.columns[::-1])
-    if baseline is not None and _position(table.rows, baseline, "baseline") == 0:
-        table = replace(table, counts=table.counts[::-1], rows=table.rows[::-1])
-    return table
+    table.require_two_by_two("A ratio")
+    column = 0 if event is None else _position(table.columns, event, "event")
+    row = 1 if baseline is None else _position(table.rows, baseline, "baseline")
+    return table.take(slice(None, None, 1 if row else -1), slice(None, None, -1 if column else 1))
 
 
 def wald_row(ratio: float, log_se: float, alpha: float) -> dict[str, float]:
@@ -164,7 +161,7 @@ def _position(labels: pd.Index, label: object, option: str) -> int:
 
 
 def _score_lower_limit(counts: Ints, alpha: float) -> float:
-    """Return the least risk ratio that Pearson's test does not reject."""
+    """Return the least risk ratio that Pearson's test does not reject (Koopman, 1984)."""
     from scipy.optimize import brentq
 
     events, sizes = counts[:, 0].astype(float), counts.sum(axis=1, dtype=float)
@@ -172,7 +169,7 @@ def _score_lower_limit(counts: Ints, alpha: float) -> float:
         return 0.0
 
     def excess(log_ratio: float) -> float:
-        # The likeliest risks in this ratio solve a quadratic.
+        # The maximum-likelihood risks, given their ratio, solve a quadratic.
         ratio = math.exp(log_ratio)
         linear = ratio * (sizes[0] + events[1]) + events[0] + sizes[1]
         root = math.sqrt(max(linear**2 - 4 * ratio * sizes.sum() * events.sum(), 0))

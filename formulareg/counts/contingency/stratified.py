@@ -47,11 +47,11 @@ class StratifiedResult(TableResult):
     """
 
     def __init__(
-        self, table: Crosstab, layers: Ints, statistic: float, df: int, notes: list[str]
+        self, table: Crosstab, tables: Ints, statistic: float, df: int, notes: list[str]
     ) -> None:
         pvalue = from_tail(statistic, df)
         super().__init__(table, "Cochran-Mantel-Haenszel test", "M²", statistic, df, pvalue, notes)
-        self._layers = layers  # counts by stratum, row and column
+        self._tables = tables  # counts by stratum, row and column
 
     def odds_ratio(self, *, alpha: float = 0.05) -> pd.DataFrame:
         """Estimate the odds ratio that 2 × 2 strata have in common, as Mantel and Haenszel do.
@@ -68,8 +68,8 @@ class StratifiedResult(TableResult):
         >>> result.odds_ratio().estimate.round(3).item()
         4.333
         """
-        self._table.require_fourfold("A common odds ratio")
-        row = wald_row(*_common_odds_ratio(self._layers), alpha)
+        self._table.require_two_by_two("A common odds ratio")
+        row = wald_row(*_common_odds_ratio(self._tables), alpha)
         return pd.DataFrame([row], index=[comparison(self._table, "odds")])
 
     def summary(self) -> Summary:
@@ -81,7 +81,7 @@ class StratifiedResult(TableResult):
         >>> fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]]).summary().facts["Strata"]
         2
         """
-        facts: dict[str, object] = {"n": self.n, "Strata": len(self._layers)}
+        facts: dict[str, object] = {"n": self.n, "Strata": len(self._tables)}
         if self._table.counts.shape == (2, 2):
             ratio = self.odds_ratio().iloc[0]
             estimate, lower, upper = map(format_number, ratio[["estimate", "lower", "upper"]])
@@ -115,21 +115,21 @@ def cmh_test(table: object, other: object = None, *, strata: object = None) -> S
     >>> fr.cmh_test(table, strata="species").df
     2
     """
-    layers, pooled = _read_layers(table, other, strata)
+    tables, pooled = _read_strata(table, other, strata)
     tested = pooled.without_empty()
-    layers = layers[np.ix_(np.ones(len(layers), bool), *pooled.filled())]
-    varied = (layers.any(axis=1).sum(axis=1) > 1) & (layers.any(axis=2).sum(axis=1) > 1)
-    if not varied.any():
+    tables = tables[np.ix_(np.ones(len(tables), bool), *pooled.nonempty())]
+    informative = (tables.any(axis=1).sum(axis=1) > 1) & (tables.any(axis=2).sum(axis=1) > 1)
+    if not informative.any():
         raise DataError(
             "No stratum has counts in two rows and two columns, so nothing can be compared within "
             "strata. Use coarser strata."
         )
     notes = []
-    if unused := np.count_nonzero(layers.any(axis=(1, 2)) & ~varied):
+    if unused := np.count_nonzero(tables.any(axis=(1, 2)) & ~informative):
         notes.append(
             f"Strata with counts in only one row or column, which add nothing: {unused:,}."
         )
-    r, c = layers.shape[1] - 1, layers.shape[2] - 1
+    r, c = tables.shape[1] - 1, tables.shape[2] - 1
     if r * c > MAX_DF:
         raise DataError(
             f"A {r + 1:,} × {c + 1:,} table has {r * c:,} degrees of freedom; the limit within "
@@ -138,21 +138,21 @@ def cmh_test(table: object, other: object = None, *, strata: object = None) -> S
 
     # M² = dᵀ V⁻ d, where d sums observed − expected over the strata and V sums their
     # hypergeometric covariances (Landis, Heyman and Koch, 1978).
-    counts = layers[varied].astype(float)
+    counts = tables[informative].astype(float)
     n = counts.sum(axis=(1, 2))
     rows, columns = counts.sum(axis=2)[:, :r], counts.sum(axis=1)[:, :c]
-    excess = (counts[:, :r, :c].sum(axis=0) - (rows / n[:, None]).T @ columns).ravel()
+    deviation = (counts[:, :r, :c].sum(axis=0) - (rows / n[:, None]).T @ columns).ravel()
     products = (_margin_covariance(rows, n).T / (n - 1)) @ _margin_covariance(columns, n)
     covariance = products.reshape(r, r, c, c).transpose(0, 2, 1, 3).reshape(r * c, r * c)
     # Levels that never share a stratum leave the covariance singular, and cost degrees of freedom.
     scale = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
     variances, directions = np.linalg.eigh(covariance / np.outer(scale, scale))
-    free = variances > 1e-11
-    statistic = float(((excess / scale @ directions[:, free]) ** 2 / variances[free]).sum())
-    df = int(free.sum())
+    kept = variances > 1e-11
+    statistic = float(((deviation / scale @ directions[:, kept]) ** 2 / variances[kept]).sum())
+    df = int(kept.sum())
     if df < r * c:
         notes.append(f"Some levels never meet within a stratum, so df is {df} rather than {r * c}.")
-    return StratifiedResult(tested, layers[layers.any(axis=(1, 2))], statistic, df, notes)
+    return StratifiedResult(tested, tables[tables.any(axis=(1, 2))], statistic, df, notes)
 
 
 def _margin_covariance(totals: Floats, n: Floats) -> Floats:
@@ -162,20 +162,20 @@ def _margin_covariance(totals: Floats, n: Floats) -> Floats:
     return np.asarray(totals[:, :, None] * shares).reshape(len(n), -1)
 
 
-def _common_odds_ratio(layers: Ints) -> tuple[float, float]:
+def _common_odds_ratio(tables: Ints) -> tuple[float, float]:
     """Return the Mantel-Haenszel ratio, and the Robins-Breslow-Greenland error of its log."""
-    a, b, c, d = layers.reshape(-1, 4).T.astype(float)
+    a, b, c, d = tables.reshape(-1, 4).T.astype(float)
     n = a + b + c + d
-    agree, differ = a * d / n, b * c / n
-    top, bottom = float(agree.sum()), float(differ.sum())
+    r, s = a * d / n, b * c / n
+    top, bottom = float(r.sum()), float(s.sum())
     if not (top and bottom):
         return (math.inf if top else 0.0), math.nan
     diagonal = (a + d) / n
-    variance = (diagonal / top + (1 - diagonal) / bottom) @ (agree / top + differ / bottom) / 2
+    variance = (diagonal / top + (1 - diagonal) / bottom) @ (r / top + s / bottom) / 2
     return top / bottom, math.sqrt(variance)
 
 
-def _read_layers(table: object, other: object, strata: object) -> tuple[Ints, Crosstab]:
+def _read_strata(table: object, other: object, strata: object) -> tuple[Ints, Crosstab]:
     """Return counts by stratum, row and column, and their labelled sum over the strata."""
     if other is not None and strata is not None:
         if is_list_of(strata, pd.Series):
@@ -193,7 +193,7 @@ def _read_layers(table: object, other: object, strata: object) -> tuple[Ints, Cr
             # Its last level becomes the columns, so that must not be a stratum.
             order = np.argsort([name not in names for name in table.index.names], kind="stable")
             table = table.reorder_levels(order.tolist())
-        return _split(read_crosstab(table), names)
+        return _split_by_strata(read_crosstab(table), names)
     if other is None and strata is None and is_list_of(table, pd.DataFrame | np.ndarray):
         return _stacked([read_crosstab(layer) for layer in table])
     cells = as_array(table)
@@ -201,11 +201,11 @@ def _read_layers(table: object, other: object, strata: object) -> tuple[Ints, Cr
         raise DataError(f"cmh_test needs to know the strata. {_USAGE}")
     check_size(cells.shape)
 
-    def place(position: int) -> str:
+    def describe(position: int) -> str:
         return f"The cell [{listing(np.unravel_index(position, cells.shape))}]"
 
-    layers = np.moveaxis(as_counts(cells, place, TABLE_REMEDY), 2, 0)
-    rows, columns = map(pd.RangeIndex, layers.shape[1:])
+    tables = np.moveaxis(as_counts(cells, describe, TABLE_REMEDY), 2, 0)
+    rows, columns = map(pd.RangeIndex, tables.shape[1:])
     notes = []
     if not isinstance(table, np.ndarray) and len(cells) > 2 and cells.shape[1:] == (2, 2):
         warn_and_note(
@@ -213,25 +213,25 @@ def _read_layers(table: object, other: object, strata: object) -> tuple[Ints, Cr
             "If each is a 2 × 2 table, make it an array: [np.array(t) for t in tables].",
             notes,
         )
-    return layers, Crosstab(layers.sum(axis=0), rows, columns, tuple(notes))
+    return tables, Crosstab(tables.sum(axis=0), rows, columns, tuple(notes))
 
 
-def _stacked(tables: list[Crosstab]) -> tuple[Ints, Crosstab]:
+def _stacked(crosstabs: list[Crosstab]) -> tuple[Ints, Crosstab]:
     """Join a table for each stratum, matching rows and columns by label."""
-    if not all(table.rows.is_unique and table.columns.is_unique for table in tables):
+    if not all(table.rows.is_unique and table.columns.is_unique for table in crosstabs):
         raise DataError("The rows and the columns of each stratum need distinct labels.")
     joined = add_counts(
         [
             JointCounts(t.counts[None], [pd.Index([i]), t.rows, t.columns], 0)
-            for i, t in enumerate(tables)
+            for i, t in enumerate(crosstabs)
         ]
     )
-    layers, (_, rows, columns) = joined.counts, joined.levels
-    notes = tuple(dict.fromkeys(note for table in tables for note in table.notes))
-    return layers, Crosstab(layers.sum(axis=0), rows, columns, notes)
+    tables, (_, rows, columns) = joined.counts, joined.levels
+    notes = tuple(dict.fromkeys(note for table in crosstabs for note in table.notes))
+    return tables, Crosstab(tables.sum(axis=0), rows, columns, notes)
 
 
-def _split(table: Crosstab, strata: list[object]) -> tuple[Ints, Crosstab]:
+def _split_by_strata(table: Crosstab, strata: list[object]) -> tuple[Ints, Crosstab]:
     names = [*table.rows.names, *table.columns.names]
     levels: list[int] = []
     for level in strata:
@@ -244,24 +244,24 @@ def _split(table: Crosstab, strata: list[object]) -> tuple[Ints, Crosstab]:
             )
         levels.append(names.index(level) if level in names else cast(int, level))
 
-    # One line for each cell, and a code on it for each of stratum, row and column.
+    # List the cells, and give each a code for its stratum, its row and its column.
     row, column = np.indices(table.counts.shape).reshape(2, -1)
     values = [table.rows.get_level_values(i)[row] for i in range(table.rows.nlevels)]
     values += [table.columns.get_level_values(i)[column] for i in range(table.columns.nlevels)]
-    free = [i for i in range(len(names)) if i not in levels]
+    others = [i for i in range(len(names)) if i not in levels]
     split = table.rows.nlevels
-    groups = [levels, [i for i in free if i < split], [i for i in free if i >= split]]
+    groups = [levels, [i for i in others if i < split], [i for i in others if i >= split]]
     if not all(groups):
         raise DataError(f"The table needs rows and columns besides its strata. {_USAGE}")
-    # A stratum may lack a row, so only a sorted table's order is more than order of appearance.
+    # The first stratum may lack a row, so a sorted table is sorted again; others keep their order.
     in_order = [False, table.rows.is_monotonic_increasing, table.columns.is_monotonic_increasing]
     axes = [[values[i] for i in group] for group in groups]
     coded = list(map(_combinations, axes, in_order))
     codes, labels = tuple(code for code, _ in coded), [axis for _, axis in coded]
     check_size([len(axis) for axis in labels])
-    layers = np.zeros([len(axis) for axis in labels], np.intp)
-    np.add.at(layers, codes, table.counts.ravel())
-    return layers, Crosstab(layers.sum(axis=0), labels[1], labels[2], table.notes)
+    tables = np.zeros([len(axis) for axis in labels], np.intp)
+    np.add.at(tables, codes, table.counts.ravel())
+    return tables, Crosstab(tables.sum(axis=0), labels[1], labels[2], table.notes)
 
 
 def _combinations(levels: list[pd.Index], sort: bool) -> tuple[Ints, pd.Index]:

@@ -20,10 +20,10 @@ _TOTAL_WORDS = frozenset(
     "итого всего 合計 合计 总计".split()
 )
 # Below these chances of adding up by accident, a last line is warned of, and then removed.
-_SUSPICIOUS, _CONVINCING = 1 / 100, 1 / 250
+_WARN_BELOW, _REMOVE_BELOW = 1 / 100, 1 / 250
 
 
-def data_lines(
+def without_totals(
     counts: Ints, rows: pd.Index, columns: pd.Index, notes: list[str]
 ) -> tuple[Mask, Mask]:
     """Mark the rows and the columns of a table that are not totals, and note those that are."""
@@ -41,7 +41,7 @@ def data_lines(
 
     masks = np.ones(len(rows), bool), np.ones(len(columns), bool)
     for (noun, cells, labels), own, position, keep in zip(axes, sums, named, masks, strict=True):
-        greatest = _greatest_lines(cells, labels)
+        greatest = _largest_lines(cells, labels)
         if position is None:
             # After some rows are picked out, their margin no longer adds up, but keeps its name.
             position = next((i for i in greatest if last_part(labels[i]) in names), None)
@@ -53,18 +53,14 @@ def data_lines(
                 is_total_label(name)
                 or name in shared
                 or position not in own
-                or _chance_of_sum(cells, False) < _CONVINCING
+                or _chance_of_sum(cells, False) < _REMOVE_BELOW
             ):
                 notes.append(removed)
             else:
                 warn_and_note(
                     f"{removed} If it is data after all, pass the table's .to_numpy().", notes
                 )
-        elif (
-            len(labels) > 2
-            and len(labels) - 1 in own
-            and not isinstance(labels, pd.CategoricalIndex)
-        ):
+        elif len(labels) > 2 and len(labels) - 1 in own and labels.dtype != "category":
             chance = _chance_of_sum(cells, both_end_in_sums)
             keep[-1] = _keeps_last(noun, labels[-1], chance, both_end_in_sums, notes)
         if isinstance(labels, pd.MultiIndex):
@@ -79,7 +75,7 @@ def data_lines(
     return masks
 
 
-def _greatest_lines(counts: Ints, labels: pd.Index) -> list[int]:
+def _largest_lines(counts: Ints, labels: pd.Index) -> list[int]:
     """Return the lines that are nowhere below another, unless they are declared categories."""
     if isinstance(labels, pd.CategoricalIndex) or not counts.any():
         return []
@@ -104,14 +100,14 @@ def _remove_subtotals(
 def _keeps_last(noun: str, label: object, chance: float, both: bool, notes: list[str]) -> bool:
     """Tell whether to keep a last line that only its numbers can show to be totals."""
     shown = listing([last_part(label)])
-    if _is_word(label) and chance < _CONVINCING:
+    if _is_word(label) and chance < _REMOVE_BELOW:
         warn_and_note(
             f"Removed the {noun} {shown}, which holds the totals: it is the sum of the other "
             f"{noun}s. If it is data after all, pass the table's .to_numpy().",
             notes,
         )
         return False
-    if chance < _SUSPICIOUS and (both or _is_word(label)):
+    if chance < _WARN_BELOW and (both or _is_word(label)):
         warn_and_note(
             f"The last {noun}, {shown}, looks like totals, but was tested as data. If it holds "
             "totals, drop it.",

@@ -87,7 +87,7 @@ def trend_test(
     if other is not None:  # a table keeps the order that its author gave it
         full = _in_natural_order(full)
     # Scores are given out before empty levels are dropped, to keep their spacing.
-    tested, (rows, columns) = full.without_empty(), full.filled()
+    tested, (rows, columns) = full.without_empty(), full.nonempty()
     u = _scores(row_scores, full.rows, rows, "row_scores")
     v = _scores(col_scores, full.columns, columns, "col_scores")
     notes: list[str] = []
@@ -98,26 +98,26 @@ def trend_test(
     return TrendResult(tested, u, v, notes)
 
 
-def _scores(given: object, labels: pd.Index, filled: Mask, option: str) -> Floats:
+def _scores(given: object, labels: pd.Index, nonempty: Mask, option: str) -> Floats:
     if given is None:
-        return np.arange(1, len(filled) + 1, dtype=float)[filled]
+        return np.arange(1, len(nonempty) + 1, dtype=float)[nonempty]
     if isinstance(given, pd.Series) and is_positions(given.index) and len(given) == len(labels):
         given = given if set(labels) == set(given.index) else given.to_numpy()
     if isinstance(given, Mapping | pd.Series):
         by_label = dict(given.items())
-        if absent := [label for label in labels[filled] if label not in by_label]:
+        if absent := [label for label in labels[nonempty] if label not in by_label]:
             raise DataError(
                 f"{option} has no score for {listing(absent)}. Give one for each label, or a list "
                 "in the table's order."
             )
-        given = [by_label[label] for label in labels[filled]]
+        given = [by_label[label] for label in labels[nonempty]]
     try:
         scores = np.asarray(given, dtype=float)
     except (TypeError, ValueError):
         scores = np.array([])
-    if scores.shape == filled.shape:
-        scores = scores[filled]
-    if scores.shape != (filled.sum(),) or not np.isfinite(scores).all() or np.ptp(scores) == 0:
+    if scores.shape == nonempty.shape:
+        scores = scores[nonempty]
+    if scores.shape != (nonempty.sum(),) or not np.isfinite(scores).all() or np.ptp(scores) == 0:
         raise DataError(
             f"{option} must be {len(labels)} numbers, not all equal: one for each of "
             f"{listing(labels)}."
@@ -137,9 +137,7 @@ def _in_natural_order(table: Crosstab) -> Crosstab:
         ranges = [] if _is_ordered(labels) else read_ranges(labels)
         return range_order(ranges) if ranges else np.arange(len(labels))
 
-    rows, columns = order(table.rows), order(table.columns)
-    counts = table.counts[np.ix_(rows, columns)]
-    return Crosstab(counts, table.rows[rows], table.columns[columns], table.notes)
+    return table.take(order(table.rows), order(table.columns))
 
 
 def _is_ordered(labels: pd.Index) -> bool:

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from formulareg.counts.pvalues import chisquare
 from formulareg.linalg.arrays import Floats
 
 
@@ -19,10 +18,11 @@ def contributions(statistic: str, difference: Floats, expected: Floats) -> Float
     return np.maximum(2 * (logarithm - difference), 0.0)
 
 
-def cell_scores(statistic: str, counts: ArrayLike, expected: ArrayLike) -> Floats:
+def cell_terms(statistic: str, counts: ArrayLike, expected: ArrayLike) -> Floats:
     """Return terms whose sum ranks tables with the same totals as `statistic` does.
 
-    An empty cell scores zero. The statistic ``"probability"`` ranks the least likely highest.
+    They are O²/E for X², 2 O ln(O/E) for G, and ln O! for Fisher's ``"probability"``, which ranks
+    the least likely table highest. Each is zero for an empty cell.
     """
     observed = np.asarray(counts, dtype=float)
     if statistic == "probability":
@@ -33,9 +33,14 @@ def cell_scores(statistic: str, counts: ArrayLike, expected: ArrayLike) -> Float
     return np.asarray(2 * special.xlogy(observed, ratio))
 
 
-def tie_threshold(score: float) -> float:
-    """Return the least score that counts as equal to `score`, allowing for rounding."""
-    return score - 1e-7 - 1e-14 * abs(score)
+def tie_threshold(statistic: float) -> float:
+    """Return the least value that counts as equal to `statistic`, allowing for rounding."""
+    return statistic - 1e-7 - 1e-14 * abs(statistic)
+
+
+def bowker_terms(one_way: ArrayLike, both_ways: ArrayLike) -> Floats:
+    """Return (b − c)² / (b + c) for each pair of levels, from b and b + c."""
+    return np.asarray((2.0 * np.asarray(one_way) - both_ways) ** 2 / both_ways)
 
 
 def cochran_holds(expected: Floats) -> bool:
@@ -56,7 +61,7 @@ def tail(statistic: float, df: int) -> float:
 def sparseness(expected: Floats, least: float = 5) -> str:
     """Say why the χ² tail cannot be relied on."""
     return (
-        f"Expected counts are under {least:g} in {chisquare.falls_short(expected, least):,} of "
+        f"Expected counts are under {least:g} in {falls_short(expected, least):,} of "
         f"{expected.size:,} cells (the least is {expected.min():.3g}): too small to rely on the "
         "chi-square tail."
     )

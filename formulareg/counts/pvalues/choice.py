@@ -13,7 +13,7 @@ from formulareg.counts.pvalues.simulation import Simulation
 from formulareg.errors import FormularegError, check_choice
 from formulareg.linalg.arrays import Floats
 
-QUICK_WORK = 1_500_000  # array elements that an enumeration fills in a fraction of a second
+QUICK_WORK = 1_500_000  # array elements: an enumeration fills these in a fraction of a second
 THOROUGH_WORK = 20_000_000  # and in a few seconds
 
 STATISTIC_NAMES = {"pearson": "Pearson's chi-square", "g": "Likelihood-ratio"}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from formulareg.counts.pvalues.chisquare import cell_scores, tie_threshold
+from formulareg.counts.pvalues.chisquare import bowker_terms, cell_terms, tie_threshold
 from formulareg.errors import DataError
 from formulareg.linalg.arrays import Floats, Ints
 
@@ -16,12 +16,12 @@ MAX_SIMULATED_TOTAL = 2_000_000_000  # scipy's sampler crashes once counts overf
 _WORK = 20_000_000
 _BATCH_WORK = 50_000
 _FEWEST_DRAWS, _MOST_DRAWS = 99, 99_999
-# Where draws are costly, this many extreme ones suffice, once this much work is done.
+# Costly simulations stop early, at any of these pairs of (extreme draws, work done).
 _EARLY_STOPS = (100, _WORK / 4), (10, _WORK)
 
 
 class Simulation(NamedTuple):
-    """A null distribution to draw scores from, and the score of the data."""
+    """A way to draw a statistic under the null hypothesis, and its value for the data."""
 
     draw: Callable[[np.random.Generator, int], Floats]
     observed: float
@@ -39,9 +39,9 @@ class Simulation(NamedTuple):
         while draws < planned and extreme < enough:
             if any(extreme >= k and draws * self.cost > work for k, work in _EARLY_STOPS):
                 break
-            scores = self.draw(rng, min(batch, planned - draws))
-            extreme += int(np.count_nonzero(scores >= tie_threshold(self.observed)))
-            draws += len(scores)
+            sums = self.draw(rng, min(batch, planned - draws))
+            extreme += int(np.count_nonzero(sums >= tie_threshold(self.observed)))
+            draws += len(sums)
         return extreme, draws
 
 
@@ -54,13 +54,13 @@ def random_tables(table: Ints, statistic: str) -> Simulation:
             f'{MAX_SIMULATED_TOTAL:,}. Merge the rare levels, or use method="asymptotic".'
         )
     expected = np.outer(rows, columns / n).ravel()
-    observed = float(cell_scores(statistic, table.ravel(), expected).sum())
+    observed = float(cell_terms(statistic, table.ravel(), expected).sum())
 
     def by_cell(rng: np.random.Generator, size: int) -> Floats:
         from scipy.stats import random_table
 
         tables = random_table.rvs(rows, columns, size=size, method="patefield", random_state=rng)
-        return np.asarray(cell_scores(statistic, tables.reshape(size, -1), expected).sum(axis=1))
+        return np.asarray(cell_terms(statistic, tables.reshape(size, -1), expected).sum(axis=1))
 
     if n > 2 * table.size:
         # The sampler searches outwards from each cell's mean, which takes longer for large means.
@@ -70,7 +70,7 @@ def random_tables(table: Ints, statistic: str) -> Simulation:
 
     def by_observation(rng: np.random.Generator, size: int) -> Floats:
         shuffled = rng.permuted(np.broadcast_to(column, (size, n)), axis=1)
-        return _score_observations(row_start + shuffled.astype(np.int32), expected, statistic)
+        return _sum_occupied_cells(row_start + shuffled.astype(np.int32), expected, statistic)
 
     return Simulation(by_observation, observed, n / 2)
 
@@ -81,27 +81,25 @@ def random_samples(counts: Ints, expected: Floats, statistic: str) -> Simulation
 
     def draw(rng: np.random.Generator, size: int) -> Floats:
         samples = rng.multinomial(n, expected / expected.sum(), size=size)
-        return np.asarray(cell_scores(statistic, samples, expected).sum(axis=1))
+        return np.asarray(cell_terms(statistic, samples, expected).sum(axis=1))
 
-    return Simulation(draw, float(cell_scores(statistic, counts, expected).sum()), len(counts))
+    return Simulation(draw, float(cell_terms(statistic, counts, expected).sum()), len(counts))
 
 
 def random_splits(above: Ints, totals: Ints) -> Simulation:
     """Simulate Bowker's statistic, splitting each of `totals` by fair coins."""
 
-    def bowker(heads: Ints) -> Floats:
-        return np.asarray(((2.0 * heads - totals) ** 2 / totals).sum(axis=-1))
-
     def draw(rng: np.random.Generator, size: int) -> Floats:
-        return bowker(rng.binomial(totals, 0.5, size=(size, len(totals))))
+        heads = rng.binomial(totals, 0.5, size=(size, len(totals)))
+        return np.asarray(bowker_terms(heads, totals).sum(axis=1))
 
-    return Simulation(draw, float(bowker(above)), len(totals))
+    return Simulation(draw, float(bowker_terms(above, totals).sum()), len(totals))
 
 
-def _score_observations(cells: NDArray[np.int32], expected: Floats, statistic: str) -> Floats:
-    """Score tables given as a row of cell numbers each, visiting only the occupied cells."""
+def _sum_occupied_cells(cells: NDArray[np.int32], expected: Floats, statistic: str) -> Floats:
+    """Sum `cell_terms` for many tables, each given as a row of its observations' cell numbers."""
     cells.sort(axis=1)
     first = np.flatnonzero(np.diff(cells, axis=1, prepend=-1))
     counts = np.diff(first, append=cells.size)
-    scores = cell_scores(statistic, counts, expected[cells.ravel()[first]])
-    return np.add.reduceat(scores, np.searchsorted(first, np.arange(0, cells.size, cells.shape[1])))
+    sums = cell_terms(statistic, counts, expected[cells.ravel()[first]])
+    return np.add.reduceat(sums, np.searchsorted(first, np.arange(0, cells.size, cells.shape[1])))
