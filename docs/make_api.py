@@ -18,7 +18,7 @@ TOPICS = {
         "trend_test TrendResult mcnemar SymmetryResult cmh_test StratifiedResult chisq_power"
     ),
     "Goodness of fit": "chisq_gof chisq_gof_sample GoodnessOfFitResult",
-    "Summaries": "Summary",
+    "Summaries": "Summary ResultFrame",
     "Data sets": "datasets.load datasets.names",
     "Errors": "FormularegError FormulaError DataError FormularegWarning",
 }

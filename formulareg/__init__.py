@@ -24,7 +24,7 @@ from formulareg.model.comparison import anova, compare
 from formulareg.model.degree import DegreeSelection, select_degree
 from formulareg.model.linear import LinearModel, ols
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
-from formulareg.render import Summary
+from formulareg.render import ResultFrame, Summary
 from formulareg.reports.regression import TestResult
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "LinearModel",
     "Model",
     "RegressionToMean",
+    "ResultFrame",
     "StratifiedResult",
     "Summary",
     "SymmetryResult",

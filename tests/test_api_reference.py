@@ -34,7 +34,7 @@ def test_everything_public_has_a_docstring_and_unless_a_property_an_example():
 METHODS = {
     f"{cls.__name__}.{name}": method
     for cls in map(make_api.find, LISTED)
-    if cls.__module__ == "formulareg.model"
+    if cls.__module__ in ("formulareg", "formulareg.model")
     for name, method in vars(cls).items()
     if inspect.isfunction(method) and not name.startswith("_")
 }

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from itertools import groupby
 
+from formulareg.errors import FormularegError
 from formulareg.render.formatting import Number
 from formulareg.render.table import FormattedTable, Row, lay_out
 
@@ -23,6 +24,18 @@ def format_document(title: str, blocks: list[str]) -> str:
     """Put the blocks under a title. The result can stand in running text or in a float."""
     body = (_heading("textbf", title) + _GAP.join(blocks)).rstrip()
     return f"% Needs \\usepackage{{booktabs}}\n\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
+
+
+def format_float(caption: str, label: str | None, blocks: list[str]) -> str:
+    """Put the blocks in a table that floats, under a caption."""
+    if label is not None and not re.fullmatch(r"[\w:.+/ -]+", label, re.ASCII):
+        raise FormularegError(
+            f"label= may hold letters, digits and the marks : . + / - _, as in 'tab:wages'; got "
+            f"{label!r}."
+        )
+    heading = f"\\caption{{{escape(caption)}}}" + (f"\\label{{{label}}}" if label else "")
+    lines = [r"\begin{table}[htbp]", r"\centering", heading + r"\smallskip", _GAP.join(blocks)]
+    return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{table}"])
 
 
 def format_facts(pairs: list[tuple[str, str]]) -> str:

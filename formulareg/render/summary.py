@@ -95,8 +95,11 @@ class Summary:
         """
         return self._render(html, whole=True)
 
-    def to_latex(self) -> str:
+    def to_latex(self, *, caption: str | None = None, label: str | None = None) -> str:
         r"""Return a LaTeX fragment, for a document that has ``\usepackage{booktabs}``.
+
+        With a `caption` or a `label`, it is a floating table, whose caption takes the title's
+        place. The caption is text, and not LaTeX.
 
         Examples
         --------
@@ -106,7 +109,10 @@ class Summary:
         \textbf{R\&D}\par\nopagebreak\smallskip
         \end{flushleft}
         """
-        return self._render(latex, whole=True)
+        if caption is None and label is None:
+            return self._render(latex, whole=True)
+        blocks = self._blocks(latex, whole=True)
+        return latex.format_float(format_label(caption or self.title), label, blocks)
 
     def to_markdown(self) -> str:
         """Return the summary as Markdown, with pipe tables.
@@ -127,6 +133,9 @@ class Summary:
         return self._render(html, whole=False)
 
     def _render(self, output: _Format, *, whole: bool) -> str:
+        return output.format_document(format_label(self.title), self._blocks(output, whole=whole))
+
+    def _blocks(self, output: _Format, *, whole: bool) -> list[str]:
         blocks = [output.format_table(table.formatted(whole=whole)) for table in self.tables]
         if self.facts:
             blocks.insert(0, output.format_facts(_formatted(self.facts, whole=whole)))
@@ -134,7 +143,7 @@ class Summary:
             blocks.append(output.format_facts(_formatted(self.closing_facts, whole=whole)))
         if self.notes:
             blocks.append(output.format_notes([format_label(note) for note in self.notes]))
-        return output.format_document(format_label(self.title), blocks)
+        return blocks
 
 
 class Displayable(ABC):

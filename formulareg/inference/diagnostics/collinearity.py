@@ -11,9 +11,10 @@ from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.wald import estimable_combinations
 from formulareg.linalg.arrays import Floats, Ints
+from formulareg.render import ResultFrame, result_frame
 
 
-def vif(fit: Fit) -> pd.DataFrame:
+def vif(fit: Fit) -> ResultFrame:
     """Tabulate how much the other terms inflate the volume of each term's confidence region.
 
     That is 1 over the product of the squared cosines of the angles between a term's centred
@@ -26,7 +27,14 @@ def vif(fit: Fit) -> pd.DataFrame:
         "gvif": np.array([gvif for gvif, _ in found], dtype=float),
         "df": np.array([df for _, df in found], dtype=int),
     }
-    return pd.DataFrame(columns, index=pd.Index([term.name for term in terms]))
+    frame = pd.DataFrame(columns, index=pd.Index([term.name for term in terms]))
+    inflation = frame["gvif"] ** (0.5 / frame["df"].clip(lower=1))
+    note = (
+        "Each standard error is larger by the factor in the last column than if its term were "
+        "uncorrelated with the others. For a term with several columns, that is a typical factor."
+    )
+    shown = frame.assign(**{"se inflated by": inflation})
+    return result_frame(frame, "Variance inflation", notes=[note], shown=shown)
 
 
 def _inflation(fit: Fit, columns: Ints, constant: Floats) -> tuple[float, int]:
