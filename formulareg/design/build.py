@@ -24,7 +24,8 @@ from formulareg.linalg.arrays import Ints
 class Roles:
     """The columns that have a part beside the formula, as the user gave them.
 
-    `extras` holds any further ones, such as an offset, by the name of their option.
+    `extras` holds any further ones, such as ``counts`` or ``offset``, by the name of their option.
+    Those that are None are left out.
     """
 
     weights: Any = None
@@ -32,6 +33,10 @@ class Roles:
     absorb: Any = None
     by: Any = None
     extras: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for option in [option for option, given in self.extras.items() if given is None]:
+            del self.extras[option]
 
     def column_names(self) -> list[str]:
         """Return those that were given by name."""
@@ -68,6 +73,7 @@ class Reading:
             table.index,
             learned=learned,
             weights=self.weights,
+            counts=self.extras.get("counts"),
             with_options=with_options,
             partition=partition,
             extras=(*self.groups, *table.variables(roles.by, "by"), *self.extras.values()),

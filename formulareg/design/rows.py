@@ -16,10 +16,16 @@ from formulareg.formula.learning import Learned, Learning, PartialState
 from formulareg.linalg.arrays import Ints, Mask
 from formulareg.linalg.demean import drop_singletons
 
+MOST_COUNTED = 1e15  # float64 holds every whole number up to here
+
 
 @dataclass(frozen=True)
 class RowCounts:
-    """How many rows were used, and left out for each reason. `missing` counts by column."""
+    """How many rows were used, and left out for each reason. `missing` counts by column.
+
+    With ``counts=``, a row counts as all those that it stands for, and `counted` is the number of
+    rows that stand for those used.
+    """
 
     used: int = 0
     dropped: int = 0
@@ -27,6 +33,7 @@ class RowCounts:
     missing: dict[str, int] = field(default_factory=dict)
     log_weights: float = 0.0
     singletons: int = 0
+    counted: int = 0
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -36,6 +43,7 @@ class RowCounts:
             dict(Counter(self.missing) + Counter(other.missing)),
             self.log_weights + other.log_weights,
             self.singletons + other.singletons,
+            self.counted + other.counted,
         )
 
     def by_column(self) -> str:
@@ -90,6 +98,7 @@ def evaluate_rows(
     with_options: bool = True,
     partition: bool = False,
     weights: Variable | None = None,
+    counts: Variable | None = None,
     extras: Iterable[Variable] = (),
     absorbed: Sequence[Variable] = (),
     exclude: Ints = NOWHERE,
@@ -106,6 +115,8 @@ def evaluate_rows(
     weights, extras, absorbed
         Further columns that a row must have. A row is not used if its weight is 0, or if it is
         alone in a level of an absorbed factor.
+    counts
+        The number of identical rows that each stands for. It is among the `extras`.
     exclude
         The positions of rows that are neither used nor counted.
     """
@@ -116,6 +127,9 @@ def evaluate_rows(
     gaps = {variable.name: variable.missing for variable in needed if len(variable.missing)}
     weightless = NOWHERE if weights is None else _zero_weight_rows(weights, index)
     frozen = learned is not None and not partition
+    sizes = None if counts is None else _checked_counts(counts, index)
+    if sizes is not None:
+        exclude = np.union1d(exclude, np.flatnonzero(sizes == 0))
     results: dict[str, Result] = {}
     states: dict[str, Learned] = {}
     partial_states: dict[tuple[str, str], Any] = {}
@@ -123,7 +137,7 @@ def evaluate_rows(
 
     def choose(ignoring: str | None = None) -> tuple[Mask | None, RowCounts]:
         others = {name: rows for name, rows in made_missing.items() if name != ignoring}
-        return _choose_rows(len(index), gaps | others, weightless, exclude, absorbed)
+        return _choose_rows(len(index), gaps | others, weightless, exclude, absorbed, sizes)
 
     def run(binding: Binding, keep: Mask | None) -> None:
         name = binding.expression.name
@@ -154,8 +168,11 @@ def evaluate_rows(
         if len(not_finite) or len(failed):
             raise _not_finite(name, np.union1d(not_finite, failed), index)
     if weights is not None:
-        used = weights.numbers if keep is None else weights.numbers[keep]
-        row_counts += RowCounts(log_weights=float(np.log(used).sum()))
+        used = slice(None) if keep is None else keep
+        logs = np.log(weights.numbers[used])
+        row_counts += RowCounts(
+            log_weights=float(logs.sum() if sizes is None else logs @ sizes[used])
+        )
     return Evaluated(results, states, keep, row_counts, partial_states)
 
 
@@ -169,24 +186,41 @@ def _choose_rows(
     weightless: Ints,
     exclude: Ints,
     absorbed: Sequence[Variable],
+    sizes: Ints | None,
 ) -> tuple[Mask | None, RowCounts]:
-    if not (gaps or len(weightless) or len(exclude) or absorbed):
+    """Return the rows to use, and count them: each as its size, if there are `sizes`."""
+    if not (gaps or len(weightless) or len(exclude) or absorbed or sizes is not None):
         return None, RowCounts(length)
     keep = np.ones(length, dtype=bool)
+
+    def kept(rows: Ints | slice = slice(None)) -> int:
+        return int(np.count_nonzero(keep[rows]) if sizes is None else sizes[rows] @ keep[rows])
+
     keep[exclude] = False
-    candidates = np.count_nonzero(keep)
-    missing = {name: count for name, gap in gaps.items() if (count := len(_among(gap, keep)))}
+    candidates = kept()
+    missing = {name: count for name, gap in gaps.items() if (count := kept(gap))}
     for gap in gaps.values():
         keep[gap] = False
-    complete = np.count_nonzero(keep)
+    complete = kept()
     keep[weightless] = False
-    weighted, alone = np.count_nonzero(keep), NOWHERE
+    weighted = kept()
     if absorbed and weighted:
-        alone = drop_singletons([v.cells[0] for v in absorbed], keep if weighted < length else None)
-        keep[alone] = False
-    used, dropped = int(weighted - len(alone)), int(candidates - complete)
-    row_counts = RowCounts(used, dropped, int(complete - weighted), missing, singletons=len(alone))
-    return keep if used < length else None, row_counts
+        keep[_singletons(absorbed, keep, sizes)] = False
+    used, counted = kept(), 0 if sizes is None else int(np.count_nonzero(keep))
+    left_out = candidates - complete, complete - weighted, missing
+    row_counts = RowCounts(used, *left_out, singletons=weighted - used, counted=counted)
+    return None if keep.all() else keep, row_counts
+
+
+def _singletons(absorbed: Sequence[Variable], keep: Mask, sizes: Ints | None) -> Ints:
+    """Return the rows kept that are alone in an absorbed level, or are left so by those that go."""
+    codes = [factor.cells[0] for factor in absorbed]
+    if sizes is None and keep.all():
+        return drop_singletons(codes, None)
+    rows = np.flatnonzero(keep)
+    if sizes is not None:
+        rows = np.repeat(rows, np.minimum(sizes[rows], 2))
+    return rows[drop_singletons([some[rows] for some in codes], None)]
 
 
 def describe_rows(positions: Ints, index: pd.Index) -> str:
@@ -218,6 +252,25 @@ def _zero_weight_rows(weights: Variable, index: pd.Index) -> Ints:
             f"{describe_rows(bad, index)}. Correct them, or give weight 0 to leave a row out."
         )
     return np.flatnonzero(values == 0)
+
+
+def _checked_counts(counts: Variable, index: pd.Index) -> Ints:
+    """Return the counts as integers. A row without one will be dropped, and counts as one row."""
+    if counts.kind not in ("number", "boolean"):
+        raise DataError(
+            f"Counts must be numbers, and those in {counts.name} are not. Try pd.to_numeric."
+        )
+    values = np.nan_to_num(counts.numbers, nan=1, posinf=-1, neginf=-1)
+    whole = np.rint(values)
+    if len(bad := np.flatnonzero((values < 0) | (np.abs(values - whole) > 1e-7))):
+        raise DataError(
+            f"Counts must be whole numbers from 0 up, and those in {counts.name} are not in "
+            f"{describe_rows(bad, index)}. For precision weights, pass weights=; for survey "
+            'weights, pass weights= with cov_type="HC1".'
+        )
+    if whole.sum() > MOST_COUNTED:
+        raise DataError(f"The counts in {counts.name} may add up to at most {MOST_COUNTED:.0e}.")
+    return whole.astype(np.int64)
 
 
 def _scan_row_major(variables: Iterable[Variable]) -> None:

@@ -13,12 +13,15 @@ from formulareg.data.dataset import Dataset
 from formulareg.data.variable import NOWHERE, Kind, Variable
 from formulareg.design.columns import RESPONSE, Columns
 from formulareg.design.factor import Encoded, Factor
+from formulareg.errors import DataError
 from formulareg.formula.names import Namespace, portable
 from formulareg.formula.parse import Formula
 from formulareg.linalg.arrays import Codes, Floats, Ints, compacted
 from formulareg.linalg.blocks import Block, RawRows
 
 Array = TypeVar("Array", bound=NDArray[Any])
+
+MOST_EXPANDED = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +131,22 @@ class Sample:
         positions = rows if self.positions is None else self.positions[rows]
         values = {name: array.take(positions, axis=-1) for name, array in self.values.items()}
         weights = None if self.weights is None else self.weights.take(positions)
-        return Sample(self.design, pd.RangeIndex(len(rows)), None, values, {}, weights)
+        extras = {option: extra.take(positions) for option, extra in self.extras.items()}
+        index = pd.RangeIndex(len(rows))
+        return Sample(self.design, index, None, values, {}, weights, extras=extras)
+
+    def expanded(self, purpose: str) -> "Sample":
+        """Return the rows, each repeated as often as it is counted, or refuse `purpose` by name."""
+        if (counts := self.counts()) is None:
+            return self
+        if counts.sum() > MOST_EXPANDED:
+            raise DataError(
+                f"{purpose} needs every row that the counts stand for, and can take at most "
+                f"{MOST_EXPANDED:,}; here there are {counts.sum():,.0f}."
+            )
+        positions = np.repeat(self.used(np.arange(len(self.all_index))), counts.astype(np.intp))
+        extras = {option: extra for option, extra in self.extras.items() if option != "counts"}
+        return replace(self, positions=positions, extras=extras)
 
     def among_used(self, positions: Ints) -> Ints:
         """Return those of some positions among all rows that are used."""
@@ -157,9 +175,25 @@ class Sample:
         """The name of the weights, if there are any."""
         return None if self.weights is None else self.weights.name
 
-    def row_weights(self, rows: slice | Ints = slice(None)) -> Floats | None:
-        """Return the weights of the rows used, if there are weights."""
+    def precisions(self, rows: slice | Ints = slice(None)) -> Floats | None:
+        """Return the weight of one observation in each row used, if there are weights."""
         return None if self.weights is None else self.used(self.weights.numbers, rows)
+
+    def counts(self, rows: slice | Ints = slice(None)) -> Floats | None:
+        """Return how many identical observations each row used stands for, if there are counts."""
+        counts = self.extras.get("counts")
+        return None if counts is None else np.rint(self.used(counts.numbers, rows))
+
+    def counts_or_ones(self) -> Floats:
+        """Return how many observations each row used stands for."""
+        return np.ones(len(self)) if (counts := self.counts()) is None else counts
+
+    def row_weights(self, rows: slice | Ints = slice(None)) -> Floats | None:
+        """Return the weight of each row used in a sum of squares: its precision times its count."""
+        precisions, counts = self.precisions(rows), self.counts(rows)
+        if precisions is None or counts is None:
+            return counts if precisions is None else precisions
+        return precisions * counts
 
     def frame(self) -> pd.DataFrame:
         """Return the formula's data columns in the rows used, leaving out any matrices."""
@@ -221,8 +255,9 @@ class Sample:
     def column_means(self, groups: Ints) -> Floats:
         """Return the mean row of the design matrix, in patsy's order, for each group's code."""
         columns = self.design.columns
-        totals = self.totals(np.zeros(len(columns.subterms)), np.ones(len(self)), groups)
-        return np.asarray(totals[columns.working].T / np.bincount(groups)[:, None])
+        counts = self.counts_or_ones()
+        totals = self.totals(np.zeros(len(columns.subterms)), counts, groups)
+        return np.asarray(totals[columns.working].T / np.bincount(groups, counts)[:, None])
 
     def matrix(self) -> Floats:
         """Return the whole design matrix, in patsy's order."""

@@ -146,6 +146,13 @@ class Fit(ABC):
         """Return the fit without its rows, as it can be sent to another process."""
         return replace(self, design=self.design.portable(), source=Detached())
 
+    def expanded(self, purpose: str) -> Self:
+        """Return the same fit with each row repeated as often as it is counted."""
+        if not self.row_counts.counted:
+            return self
+        source = InMemory(self.rows(purpose).expanded(purpose))
+        return replace(self, source=source, row_counts=replace(self.row_counts, counted=0))
+
     @property
     def weights_column(self) -> str | None:
         """The column that holds the weights, if they are a column of the data."""

@@ -112,7 +112,7 @@ class WorkingRegression:
     @property
     def pearson_residuals(self) -> Floats:
         """The residuals times the roots of their weights, which gives them all one variance."""
-        weights = self.rows("resid").row_weights()
+        weights = self.rows("resid").precisions()
         return self.residuals if weights is None else self.residuals * np.sqrt(weights)
 
     # Projections
@@ -247,7 +247,7 @@ class WorkingRegression:
     @property
     def leverages(self) -> Floats:
         """The diagonal of the hat matrix."""
-        weights, unscaled = self.rows("A leverage").row_weights(), self.fitted_predictions[1]
+        weights, unscaled = self.rows("A leverage").precisions(), self.fitted_predictions[1]
         return np.asarray(unscaled if weights is None else unscaled * weights)
 
 

@@ -228,4 +228,5 @@ def _log_derivatives(column: str, sample: Sample) -> Floats:
         return np.zeros(3)
     (slope,) = factor_derivative(sample, RESPONSE, column)
     with np.errstate(divide="ignore"):
-        return np.array([np.log(np.abs(slope)).sum(), (slope > 0).sum(), (slope < 0).sum()])
+        by_row = np.array([np.log(np.abs(slope)), slope > 0, slope < 0])
+    return np.asarray(by_row @ sample.counts_or_ones())

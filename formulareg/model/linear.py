@@ -21,6 +21,7 @@ def ols(
     data: Any,
     *,
     weights: Any = None,
+    counts: Any = None,
     cov_type: str = "nonrobust",
     groups: Any = None,
     maxlags: int | None = None,
@@ -40,6 +41,9 @@ def ols(
     weights : str, Series or array, optional
         Proportional to each row's precision. A Series is matched by index. Rows of weight 0 are
         left out.
+    counts : str, Series or array, optional
+        How many identical rows each row stands for. Every result equals that of the expanded data,
+        and results by row, such as `resid`, have one entry for each row as it was given.
     cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"}
         The covariance that every test and interval of the model uses.
     groups : str, Series, array or a list of two, optional
@@ -67,7 +71,7 @@ def ols(
     x           -3.8288
     dtype: float64
     """
-    roles = Roles(weights, groups, absorb)
+    roles = Roles(weights, groups, absorb, extras={"counts": counts})
     return LinearModel(
         estimate.estimate(
             fit_least_squares,

@@ -59,7 +59,7 @@ def plot_fit(
     plan = plan_curves(fit, x, by, at)
     curves = curves_of(plan)
     name, restore = _response_scale(plan, scale)
-    weights = plan.sample.row_weights()
+    weights = plan.sample.precisions()
     noise = fit.dispersion / (1 if weights is None else np.median(weights))
     signs = np.array([-critical, critical])[:, None, None]
     bands = _Bands(

@@ -32,6 +32,7 @@ _MOST_BUBBLES = 300
 def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     """Draw residuals against fitted values, a Q-Q plot, scale against location, and leverage."""
     check_count(labels)
+    fit = fit.expanded("plot()")
     rows = influence(fit, "plot()")
     sample, index = fit.rows("plot()"), rows.index
     fitted = sample.response() - fit.residuals

@@ -67,6 +67,8 @@ def format_f(statistic: float, df: tuple[int, float], pvalue: float) -> str:
 def model_facts(fit: Fit) -> dict[str, object]:
     """Say what was fitted, to which rows, and how."""
     rows = f"{fit.nobs:,} used"
+    if fit.row_counts.counted:
+        rows += f" (given as {fit.row_counts.counted:,} with counts)"
     if fit.row_counts.dropped:
         rows += f", {fit.row_counts.dropped:,} dropped"
     facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split()), "Rows": rows}

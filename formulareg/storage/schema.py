@@ -68,7 +68,9 @@ RECORDS = {
         index="all_index",
         clusters="groups",
     ),
-    "row counts": _record(RowCounts, "used dropped weightless missing log_weights singletons"),
+    "row counts": _record(
+        RowCounts, "used dropped weightless missing log_weights singletons counted"
+    ),
     # Their design
     "design": _record(Design, "formula response factors prototypes constants columns"),
     "factor": _record(Factor, "name kind learned width levels origin"),

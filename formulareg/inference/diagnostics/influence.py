@@ -42,7 +42,7 @@ def influence(fit: Fit, purpose: str = "influence()") -> pd.DataFrame:
     odds, df = leverage / remainder, fit.df_resid - 1
     # Bonferroni's bound is 1 for all but a few rows, and only those need a tail area.
     pvalues = np.where(np.isnan(studentized), np.nan, 1)
-    tests = int(np.count_nonzero(pvalues == 1))
+    tests = int(fit.rows(purpose).counts_or_ones() @ (pvalues == 1))
     far = np.flatnonzero(np.abs(studentized) > -0.999 * special.stdtrit(df, 0.5 / max(tests, 1)))
     pvalues[far] = np.minimum(tests * t_pvalues(studentized[far], df), 1)
     columns = {
@@ -60,7 +60,7 @@ def dfbetas(fit: Fit) -> pd.DataFrame:
     """Tabulate how far each row moves each coefficient, in standard errors."""
     _, remainder = _leverages(fit, "dfbetas()")
     sample, root = fit.working.rows("dfbetas()"), fit.estimates.root
-    weights = sample.row_weights()
+    weights = sample.precisions()
     scale = _studentized(fit, remainder)[1] * np.sqrt(
         (1 if weights is None else weights) / remainder
     )
@@ -76,7 +76,8 @@ def press(fit: Fit, purpose: str, *, quiet: bool = False) -> float:
     """Return the weighted sum of squared leave-one-out errors."""
     _, remainder = _leverages(fit, purpose)
     errors = fit.working.pearson_residuals / remainder
-    total = float(errors @ errors)
+    counts = fit.rows(purpose).counts()
+    total = float(errors @ (errors if counts is None else counts * errors))
     if math.isnan(total) and not quiet:
         rows = describe_rows(np.flatnonzero(np.isnan(errors)), fit.rows(purpose).index)
         warn(f"{purpose} is NaN: the other rows cannot predict {rows} of leverage 1.")

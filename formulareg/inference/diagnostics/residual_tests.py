@@ -56,6 +56,7 @@ class _Residuals:
 def diagnostics(fit: Fit) -> pd.DataFrame:
     """Tabulate the tests. Each is NaN where the residuals are too few, or are all rounding."""
     fit.refuse_if_absorbed("diagnostics()")
+    fit = fit.expanded("diagnostics()")
     sample = fit.rows("diagnostics()")
     outcomes = [_UNDEFINED] * len(_TESTS)
     if fit.df_resid < 2 or fit.is_perfect:

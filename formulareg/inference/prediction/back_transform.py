@@ -224,14 +224,14 @@ def _residual_sums(
     fit: Fit, inverse: Inverse, scales: Floats, sample: Sample
 ) -> tuple[Floats, Floats]:
     """Sum four powers of the residuals e at weight 1, and give log Σ exp(te) for each scale t."""
-    errors, weights = (fit.residuals_of(sample) * inverse.before.slope, sample.row_weights())
+    errors, weights = fit.residuals_of(sample) * inverse.before.slope, sample.precisions()
     errors = errors if weights is None else errors * np.sqrt(weights)
-    squares = errors * errors
-    powers = np.array([errors.sum(), squares.sum(), squares @ errors, squares @ squares])
+    counts, squares = sample.counts_or_ones(), errors * errors
+    powers = np.array([errors, squares, squares * errors, squares * squares]) @ counts
     if not inverse.is_log:
         return powers, np.zeros(len(scales))
     errors -= (top := errors.max())
-    return powers, np.log([np.exp(t * errors).sum() for t in scales]) + top * scales
+    return powers, np.log([counts @ np.exp(t * errors) for t in scales]) + top * scales
 
 
 def _merge(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:

@@ -88,7 +88,7 @@ def _new_weights(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) 
     table = sample.source or Dataset.of(sample.variables, sample.all_index)
     if given is None:
         if fitted_rows:
-            return np.asarray(sample.row_weights())
+            return np.asarray(sample.precisions())
         given = fit.weights_column
         if given is None or given not in table:
             column = f"add the column {given!r} to the new data, or " if given else ""
