@@ -4,8 +4,13 @@ Format 1 stored each record as ``("record", class, fields)``, under the names th
 their fields had at the time. Arrays, labels and dates were written as they still are.
 """
 
+import ast
+from collections import Counter
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
+
+from formulareg.formula.parse import parse
 
 # Each class's tag in format 2, and the keys of those fields that were renamed or (None) dropped.
 _RECORDS: dict[str, tuple[str, dict[str, str | None]]] = {
@@ -28,6 +33,8 @@ _RECORDS: dict[str, tuple[str, dict[str, str | None]]] = {
     "Strip": ("subterm", {"partners": "lower_order", "factors": "crossing"}),
     "Coding": ("contrasts", {}),
 }
+_SUMMARIES = """amax amin average count max mean median min nanmax nanmean nanmedian nanmin
+nanpercentile nanquantile nanstd nansum nanvar percentile ptp quantile std sum var""".split()
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +74,9 @@ class _Migration:
         values = {key: self.of(value) for name, value in fields if (key := keys.get(name, name))}
         if values.get("absorption"):
             values = _absorbed_fit(values)
-        return tag, _factor(values) if tag == "factor" else values
+        if tag == "design":
+            _key_by_text(values)
+        return tag, values
 
 
 def _absorbed_fit(fit: dict[str, Any]) -> dict[str, Any]:
@@ -81,5 +90,39 @@ def _absorbed_fit(fit: dict[str, Any]) -> dict[str, Any]:
     return fit | {"design": given["design"], "source": ("rows in memory", {"rows": rows})}
 
 
-def _factor(values: dict[str, Any]) -> dict[str, Any]:
-    return values
+def _key_by_text(design: dict[str, Any]) -> None:
+    """Key what each call learnt by its text. Format 1 numbered the calls, as in ``_call0.1``."""
+    _, text, (_, *dot) = design["formula"]
+    formula = parse(text, tuple(dot))
+    for _, factor in (design["response"], *design["factors"][2]):
+        _, keys, states = factor["learned"]
+        if not any(key.startswith("_call") for key in keys):
+            continue  # it has no state, or is shared with a design that has been migrated
+        code = formula.expression(factor["name"]).code
+        match tree := ast.parse(code, mode="eval").body:
+            case ast.Call(ast.Name("C"), [data, *_]):
+                tree = data
+        calls, made, texts = list(_numbered_calls(tree, set())), Counter[str](), []
+        for key in keys:  # in the order in which the calls were made
+            call = ast.get_source_segment(code, calls[int(key[5:].split(".")[0])]) or ""
+            made[call] += 1
+            texts.append(call if made[call] == 1 else f"{call}#{made[call]}")
+        factor["learned"] = "dict", texts, states
+
+
+def _numbered_calls(node: ast.AST, local: set[str]) -> Iterator[ast.Call]:
+    """Yield the calls that format 1 numbered, in its order: a call's arguments come before it."""
+    if isinstance(node, ast.Lambda):
+        local = local | {a.arg for a in ast.walk(node.args) if isinstance(a, ast.arg)}
+    for loop in getattr(node, "generators", ()):
+        local = local | {n.id for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
+    parts = list(ast.iter_child_nodes(node))
+    for part in parts[1:] + parts[:1] if isinstance(node, ast.Call) else parts:
+        yield from _numbered_calls(part, local)
+    match node:
+        case ast.Call(ast.Name("Q" | "_Q"), [ast.Constant()]) | ast.Call(ast.Name("I"), [_], []):
+            pass
+        case ast.Call(ast.Name(name)) if name not in local:
+            yield node
+        case ast.Call(ast.Attribute(attr=name)) if name in _SUMMARIES:
+            yield node
