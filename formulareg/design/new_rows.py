@@ -20,13 +20,13 @@ from formulareg.linalg.arrays import Ints
 _SUBSET_ROWS = 24
 
 
-def encode_rows(design: Design, data: Any) -> Sample:
-    """Encode the predictors of new data. Incomplete rows are left out of the sample's positions."""
+def encode_rows(design: Design, data: Any, keys: Iterable[str] | None = None) -> Sample:
+    """Encode new data's factors, or only `keys`. Incomplete rows are not among those used."""
     if isinstance(data, pd.Series) and design.predictors == [str(data.name)]:
         data = data.to_frame()  # any other Series is one row
     table = data if isinstance(data, Dataset) else Dataset(data, frozen=True)
     names = design.names_in(table)
-    values, positions = _encoded(design, names, design.formula.factors)
+    values, positions = _encoded(design, names, design.formula.factors if keys is None else keys)
     return Sample(design, table.index, positions, values, names.variables, source=table)
 
 

@@ -252,12 +252,11 @@ class Sample:
             block.add_by_cluster(totals, groups[rows], values[rows], every)
         return totals
 
-    def column_means(self, groups: Ints) -> Floats:
-        """Return the mean row of the design matrix, in patsy's order, for each group's code."""
+    def column_means(self, groups: Ints, weights: Floats, times: Floats | float = 1.0) -> Floats:
+        """Return each group's weighted mean row of the design matrix, each row `times` a number."""
         columns = self.design.columns
-        counts = self.counts_or_ones()
-        totals = self.totals(np.zeros(len(columns.subterms)), counts, groups)
-        return np.asarray(totals[columns.working].T / np.bincount(groups, counts)[:, None])
+        totals = self.totals(np.zeros(len(columns.subterms)), weights * times, groups)
+        return np.asarray(totals[columns.working].T / np.bincount(groups, weights)[:, None])
 
     def matrix(self) -> Floats:
         """Return the whole design matrix, in patsy's order."""

@@ -30,6 +30,14 @@ def fitted(fit: Fit) -> "pd.Series[float]":
     return pd.Series(sample.response() - fit.residuals, sample.index, copy=False)
 
 
+def fitted_predictor(fit: Fit) -> "pd.Series[float]":
+    """Return the linear predictor of the fitted rows as a Series; a lazy one for Dask data."""
+    if isinstance(fit.source, Partitions):
+        return fit.source.by_row(partial(linear_predictor, fit.detached()))
+    sample = fit.rows("predict()")
+    return pd.Series(linear_predictor(fit, sample), sample.index, copy=False)
+
+
 def design_matrix(fit: Fit) -> pd.DataFrame:
     """Return the design matrix of the rows used."""
     sample = fit.rows("design_matrix()")
@@ -37,8 +45,8 @@ def design_matrix(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(matrix, sample.index, fit.columns.index, copy=False)
 
 
-def predicted_means(fit: Fit, sample: Sample) -> Floats:
-    """Return the fitted mean of new rows: NaN, with a warning, where it is not estimable."""
+def linear_predictor(fit: Fit, sample: Sample) -> Floats:
+    """Return rows' linear predictors: NaN, with a warning, where it is not estimable."""
     values, estimable = fit.means(sample)
     if not estimable.all():
         values[~estimable] = np.nan
@@ -46,10 +54,10 @@ def predicted_means(fit: Fit, sample: Sample) -> Floats:
             f"The prediction is NaN in {plural(np.count_nonzero(~estimable), 'row')}: the fitted "
             "data have no such combination of values, so it cannot be estimated."
         )
-    return values
+    return values + fit.offsets(sample)
 
 
-def predicted(fit: Fit, data: Any) -> "pd.Series[float]":
+def predicted(fit: Fit, data: Any, scale: str = "response") -> "pd.Series[float]":
     """Return a Series with a prediction for each row of new data; a lazy one for Dask data."""
     if is_dask(data):
         if fit.absorption:
@@ -58,11 +66,9 @@ def predicted(fit: Fit, data: Any) -> "pd.Series[float]":
                 "frame, or pass the method to its map_partitions(), with meta=(None, float)."
             )
         fit.encode(data._meta)  # what is wrong with the columns can be said at once
-        return lazily(only(data, fit.design.predictors), partial(predicted, fit.detached()))
-    return predicted_rows(fit, fit.encode(data))
-
-
-def predicted_rows(fit: Fit, sample: Sample) -> "pd.Series[float]":
-    """Return the predictions for new rows that are encoded already; NaN for incomplete ones."""
-    values = sample.spread_out(predicted_means(fit, sample))
+        return lazily(
+            only(data, fit.design.predictors), partial(predicted, fit.detached(), scale=scale)
+        )
+    sample = fit.encode(data)
+    values = sample.spread_out(fit.link_for(scale).inverse(linear_predictor(fit, sample)))
     return pd.Series(values, sample.all_index.view(), copy=False)

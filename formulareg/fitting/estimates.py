@@ -233,6 +233,10 @@ class Estimates:
             self._undefined(whitened) | (result < VANISHING * classical), np.nan, result
         )
 
+    def df_of(self, whitened: Floats) -> Floats | float:
+        """Return the degrees of freedom of each whitened combination's t test, or one for all."""
+        return self.df
+
     def covariances(self, whitened: Floats) -> Floats:
         """Return the covariance matrix of whitened combinations; NaN where it is undefined."""
         meat = self.covariance.meat

@@ -9,19 +9,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import ClassVar, Self, TypeVar
+
+import numpy as np
 
 from formulareg.data.dataset import GIVEN_WEIGHTS
 from formulareg.design.columns import Columns
 from formulareg.design.new_rows import depends_on_other_rows, encode_rows
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
-from formulareg.errors import FormularegError
+from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import CLASSICAL, Covariance, Estimates
+from formulareg.fitting.links import IDENTITY, Link
 from formulareg.fitting.source import Detached, FitData, InMemory, Source, Transformed
 from formulareg.fitting.working import WorkingRegression
-from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.solver import Solution
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
@@ -70,6 +73,32 @@ class Fit(ABC):
 
     # What an estimator overrides where it differs from least squares
 
+    has_linear_predictor: ClassVar[bool] = True  # whether the mean is a function of X b
+    has_normal_errors: ClassVar[bool] = True  # whether a new observation has a prediction interval
+
+    @property
+    def link(self) -> Link:
+        """The link between the mean and the linear predictor."""
+        return IDENTITY
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What exp() of a difference in the linear predictor is, if it is a ratio."""
+        return {"log": "ratio", "logit": "odds ratio"}.get(self.link.name)
+
+    def offsets(self, sample: Sample) -> Floats | float:
+        """Return the known part of each row's linear predictor; 0 if the sample has none."""
+        return 0.0
+
+    def average(self, sample: Sample, groups: Ints, weights: Floats, link: Link) -> Floats:
+        """Return each group's weighted mean of `link`'s inverse of X b + offset, `linearised`."""
+        if link is IDENTITY:
+            gradient = self.by_coefficient(sample.column_means(groups, weights))
+            return np.column_stack([gradient, group_means(self.offsets(sample), groups, weights)])
+        predictor = self.means(sample)[0] + self.offsets(sample)
+        gradient = sample.column_means(groups, weights, times=link.derivative(predictor))
+        return self.linearised(group_means(link.inverse(predictor), groups, weights), gradient)
+
     def working_rows(self, sample: Sample) -> Sample:
         """Give fitted rows the columns, response and weights of the working regression."""
         return self.absorption.demeaned_rows(sample) if self.absorption else sample
@@ -84,13 +113,13 @@ class Fit(ABC):
         return self.working.residuals
 
     def means(self, sample: Sample) -> tuple[Floats, Mask]:
-        """Return the fitted mean of new rows, and whether each can be estimated."""
+        """Return new rows' means on the link's scale, less offsets, and which are estimable."""
         if self.absorption:
             return self.absorption.predictions(self.solution, self.rows("predict()"), sample)
         return self.working.predictions(sample, self.estimates)
 
     def fill_means(self, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:
-        """Write each row's fitted mean and, below it, its variance, which its gradient gives."""
+        """Write the rows' `means` and, below them, their variances."""
         if self.covariance.meat is not None:
             self.working.fill_predictions(sample, out, self.estimates)
             return
@@ -212,6 +241,19 @@ class Fit(ABC):
         """Turn rows of the design into combinations of the coefficients."""
         return matrix[:, matrix.shape[1] - len(self.columns.names) :]
 
+    def linearised(self, values: Floats, gradient: Floats) -> Floats:
+        """Write functions of the coefficients as gᵀb + c, with a row [g, c] for each.
+
+        The gradient g gives a function's variance, by the delta method. Differences and contrasts
+        of such functions are the same differences and contrasts of their rows.
+        """
+        return np.column_stack([gradient, values - self.estimates.combine(gradient).estimate])
+
+    def link_for(self, scale: str) -> Link:
+        """Return the link whose inverse takes the linear predictor to the scale asked for."""
+        check_choice("scale", scale, ("response", "link"))
+        return self.link if scale == "response" else IDENTITY
+
     def rows(self, purpose: str) -> Sample:
         """Return all the fitted rows, or refuse `purpose` by name if they are on Dask."""
         return self.source.whole(purpose)
@@ -250,3 +292,10 @@ class Fit(ABC):
             return None
         expression = depends_on_other_rows(sample, sample.design.factors)
         return expression.name if expression else None
+
+
+def group_means(values: Floats | float, groups: Ints, weights: Floats) -> Floats:
+    """Return each group's weighted mean of a vector, or of each column of a matrix."""
+    if np.ndim(values) == 2:
+        return np.column_stack([group_means(one, groups, weights) for one in np.transpose(values)])
+    return np.bincount(groups, weights * values) / np.bincount(groups, weights)

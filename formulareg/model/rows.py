@@ -40,7 +40,12 @@ class RowMethods:
         return by_row.design_matrix(self._fit)
 
     def predict(
-        self, new: Any = None, back_transform: str | None = None, *, weights: Any = None
+        self,
+        new: Any = None,
+        back_transform: str | None = None,
+        *,
+        weights: Any = None,
+        scale: str = "response",
     ) -> "pd.Series[float]":
         """Predict each row of `new`, on its index; by default, the fitted rows.
 
@@ -56,6 +61,8 @@ class RowMethods:
         weights : float, str, Series or array, optional
             The new rows' weights, on which ``"mean"`` depends. By default, the column that
             weighted the fit.
+        scale : {"response", "link"}
+            For a model with a link, the mean or the linear predictor.
 
         Examples
         --------
@@ -64,24 +71,27 @@ class RowMethods:
         >>> model.predict({"x": [0, 5]}, back_transform="median").round(3).tolist()
         [1.5, 3.712]
         """
-        return intervals.predict(self._fit, new, back_transform, weights)
+        return intervals.predict(self._fit, new, back_transform, weights, scale)
 
     def predict_interval(
         self,
         new: Any = None,
-        kind: str = "prediction",
+        kind: str | None = None,
         alpha: float = 0.05,
         back_transform: str | None = None,
         weights: Any = None,
+        *,
+        scale: str = "response",
     ) -> pd.DataFrame:
         """Return ``fit``, ``se``, ``lower`` and ``upper`` for each row of `new`.
 
         Parameters
         ----------
-        new, back_transform
+        new, back_transform, scale
             As for `predict`.
         kind : {"prediction", "confidence"}
-            An interval for a new observation, or for the mean. ``se`` is of the same thing.
+            An interval for a new observation, or for the mean. ``se`` is of the same thing. The
+            default is the first, but the second for a model whose errors are not normal.
         alpha : float
             The interval's level is 1 − `alpha`.
         weights : float, str, Series or array, optional
@@ -95,7 +105,9 @@ class RowMethods:
                fit     se    lower    upper
         0  323.481  0.239  323.028  323.935
         """
-        return intervals.predict_interval(self._fit, new, kind, alpha, back_transform, weights)
+        return intervals.predict_interval(
+            self._fit, new, kind, alpha, back_transform, weights, scale
+        )
 
     def influence(self) -> pd.DataFrame:
         """Return each row's leverage, scaled residuals, influence and Bonferroni outlier test.

@@ -78,7 +78,7 @@ def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
     variables = {name: Variable(name, grid[name][positions[name]]) for name in design.predictors}
     sample = encode_variables(fit, variables, start)
     sample = replace(sample, values=sample.values | {key: positions[key] for key in computed})
-    means = sample.column_means(np.concatenate(groups))
+    means = sample.column_means(np.concatenate(groups), np.ones(start))
 
     result = np.empty((math.prod(focus_shape), len(design.columns.names)))
     for group, parts in zip(group_of_cell, columns_by_variables.values(), strict=True):

@@ -64,7 +64,7 @@ def emmeans(fit: Fit, factor: object, by: object, at: object, alpha: float) -> p
     """Tabulate the mean of each level, with the other variables held on the reference grid."""
     fit.refuse_if_absorbed("emmeans()")
     grid, factors, groups = _read_factors(fit, factor, by, at)
-    matrix = mean_rows(fit, grid, groups + factors)
+    matrix = np.pad(mean_rows(fit, grid, groups + factors), [(0, 0), (0, 1)])
     return linear.tabulate(fit.estimates, matrix, grid_index(grid, groups + factors), alpha=alpha)
 
 
@@ -115,8 +115,10 @@ def _differences(fit: Fit, means: Floats, pairs: Ints) -> tuple[Floats, Floats, 
     step = _BLOCK_VALUES // means.shape[1]
     for start in range(0, len(doubtful), step):
         some = doubtful[start : start + step]
-        direct = linear.evaluate(fit.estimates, means[first[some]] - means[second[some]])
-        estimate[some], se[some], estimable[some] = direct
+        direct = linear.evaluate(
+            fit.estimates, np.pad(means[first[some]] - means[second[some]], [(0, 0), (0, 1)])
+        )
+        estimate[some], se[some], estimable[some] = direct[0], direct[1], direct[3]
     return estimate, se, estimable
 
 

@@ -44,7 +44,7 @@ def slopes(fit: Fit, variable: object, by: object, at: object, alpha: float) -> 
         held = grid_index(chosen, list(chosen))[np.tile(np.arange(len(settings)), len(rows[0]))]
         levels += [held.get_level_values(i) for i in range(held.nlevels)]
     index = pd.MultiIndex.from_arrays(levels) if levels[1:] else (*levels, pd.Index([name]))[0]
-    return linear.tabulate(fit.estimates, matrix, index, alpha=alpha)
+    return linear.tabulate(fit.estimates, np.pad(matrix, [(0, 0), (0, 1)]), index, alpha=alpha)
 
 
 def _factors_of(sample: Sample, variable: object) -> tuple[str, list[str]]:
@@ -121,6 +121,7 @@ def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints) -> Fl
     """Differentiate each group's mean row of the design matrix, by the product rule."""
     design = sample.design
     result = np.zeros((groups.max() + 1, len(design.columns.names)))
+    counts = np.ones(len(groups)) if (given := sample.counts()) is None else given
     for key in keys:
         change = factor_derivative(sample, key, name)
         if undefined := np.count_nonzero(np.isnan(change[0])):
@@ -130,5 +131,5 @@ def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints) -> Fl
             )
         changed = replace(sample, values={**sample.values, key: sample.spread_out(change)})
         columns = np.concatenate([t.columns for t in design.columns.terms if key in t.factors])
-        result[:, columns] += changed.column_means(groups)[:, columns]
+        result[:, columns] += changed.column_means(groups, counts)[:, columns]
     return result

@@ -1,6 +1,7 @@
 """Tests and intervals for the coefficients, and for linear combinations of them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -63,17 +64,26 @@ def estimates_frame(
 
 def coefficients(estimates: Estimates, alpha: float = 0.05) -> pd.DataFrame:
     """Tabulate the coefficients."""
-    return estimates_frame(
-        estimates.values, estimates.se, estimates.df, estimates.columns.index, alpha=alpha
-    )
+    df = estimates.df if estimates.covariance.meat is None else estimates.df_of(estimates.root)
+    return estimates_frame(estimates.values, estimates.se, df, estimates.columns.index, alpha=alpha)
 
 
-def evaluate(estimates: Estimates, matrix: Floats) -> tuple[Floats, Floats, Mask]:
-    """Return combinations' estimates and standard errors, NaN unless estimable, and which are."""
-    found = estimates.combine(matrix)
-    estimate = np.where(found.estimable, found.estimate, np.nan)
+class Evaluated(NamedTuple):
+    """Functions' estimates and standard errors, NaN unless `estimable`, and their tests' df."""
+
+    estimate: Floats
+    se: Floats
+    df: Floats
+    estimable: Mask
+
+
+def evaluate(estimates: Estimates, functions: Floats) -> Evaluated:
+    """Evaluate functions gᵀb + c of the coefficients b, given as a row [g, c] for each."""
+    found = estimates.combine(functions[:, :-1])
+    estimate = np.where(found.estimable, found.estimate + functions[:, -1], np.nan)
     se = np.sqrt(np.where(found.estimable, estimates.variances(found.whitened), np.nan))
-    return estimate, se, found.estimable
+    df = np.full(len(functions), estimates.df_of(found.whitened))
+    return Evaluated(estimate, se, df, found.estimable)
 
 
 def warn_unless_estimable(estimable: Mask, index: pd.Index) -> None:
@@ -87,17 +97,17 @@ def warn_unless_estimable(estimable: Mask, index: pd.Index) -> None:
 
 def tabulate(
     estimates: Estimates,
-    matrix: Floats,
+    functions: Floats,
     index: pd.Index,
     *,
     alpha: float,
     null: Floats | float = 0.0,
     alternative: str = "two-sided",
 ) -> pd.DataFrame:
-    """Return the estimates frame of linear combinations, one to a row of `matrix`."""
-    estimate, se, estimable = evaluate(estimates, matrix)
+    """Return the estimates frame of functions of the coefficients, given as for `evaluate`."""
+    estimate, se, df, estimable = evaluate(estimates, functions)
     frame = estimates_frame(
-        estimate, se, estimates.df, index, alpha=alpha, null=null, alternative=alternative
+        estimate, se, df, index, alpha=alpha, null=null, alternative=alternative
     )
     warn_unless_estimable(estimable, index)
     return frame
@@ -107,8 +117,9 @@ def t_test(estimates: Estimates, given: object, alpha: float, alternative: str) 
     """Test each equation of a hypothesis by itself."""
     found = read_hypothesis(given, estimates.columns)
     index = pd.Index(found.labels(estimates.columns.names))
+    functions = np.pad(found.matrix, [(0, 0), (0, 1)])
     return tabulate(
-        estimates, found.matrix, index, alpha=alpha, null=found.values, alternative=alternative
+        estimates, functions, index, alpha=alpha, null=found.values, alternative=alternative
     )
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.links import IDENTITY
 from formulareg.formula.expression import read_expression
 from formulareg.linalg.arrays import Floats
 
@@ -71,6 +72,11 @@ class Inverse:
 def read_inverse(fit: Fit, back_transform: str) -> Inverse:
     """Find the inverse of the response's transform, or refuse."""
     check_choice("back_transform", back_transform, ("median", "mean", None))
+    if fit.link is not IDENTITY:
+        raise FormularegError(
+            f"back_transform= undoes a transform on the left of a formula. This model has a "
+            f"{fit.link.name} link, which scale= undoes by default. Leave back_transform out."
+        )
     design = fit.design
     node, before = _undo_arithmetic(ast.parse(design.formula.response.code).body[0], design)
     name = ""

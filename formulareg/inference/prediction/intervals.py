@@ -11,6 +11,7 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, check_choice
 from formulareg.fitting import by_row
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.links import IDENTITY, through_link
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.inference.prediction.back_transform import read_inverse, smearing
 from formulareg.linalg.arrays import Floats
@@ -19,7 +20,7 @@ _INTERVAL = pd.Index(["fit", "se", "lower", "upper"])
 
 
 def predict(
-    fit: Fit, new: object, back_transform: str | None, weights: object
+    fit: Fit, new: object, back_transform: str | None, weights: object, scale: str
 ) -> "pd.Series[float]":
     """Predict new rows, or else the fitted ones."""
     inverse = None if back_transform is None else read_inverse(fit, back_transform)
@@ -29,7 +30,11 @@ def predict(
         new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)
         if new is not None and len(new_weights) == len(sample):
             new_weights = sample.spread_out(new_weights)
-    fitted = by_row.fitted(fit) if new is None else by_row.predicted(fit, new)
+    if new is not None:
+        fitted = by_row.predicted(fit, new, scale)
+    else:
+        on_link = fit.link_for(scale) is not fit.link
+        fitted = by_row.fitted_predictor(fit) if on_link else by_row.fitted(fit)
     if inverse is None:
         return fitted
     if back_transform == "median":
@@ -38,10 +43,23 @@ def predict(
 
 
 def predict_interval(
-    fit: Fit, new: object, kind: str, alpha: float, back_transform: str | None, weights: object
+    fit: Fit,
+    new: object,
+    kind: str | None,
+    alpha: float,
+    back_transform: str | None,
+    weights: object,
+    scale: str,
 ) -> pd.DataFrame:
     """Predict new rows, or else the fitted ones, with standard errors and intervals."""
+    link = fit.link_for(scale)
+    kind = ("prediction" if fit.has_normal_errors else "confidence") if kind is None else kind
     check_choice("kind", kind, ("prediction", "confidence"))
+    if kind == "prediction" and not fit.has_normal_errors:
+        raise FormularegError(
+            'kind="prediction" needs normal errors, which this model does not assume. For the '
+            'interval of the mean, pass kind="confidence".'
+        )
     fit.refuse_if_absorbed("predict_interval()")
     if is_dask(new):
         raise FormularegError(
@@ -62,9 +80,12 @@ def predict_interval(
     fitted, se, lower, upper = result
     fit.fill_means(sample, result[:2], fitted_rows=new is None)
     if new is not None and not fit.estimates.is_full_rank:
-        result[:2, np.isnan(by_row.predicted_means(fit, sample))] = np.nan
+        result[:2, np.isnan(by_row.linear_predictor(fit, sample))] = np.nan
     np.sqrt(np.add(se, noise, out=se), out=se)
-    if inverse is None:
+    fitted += fit.offsets(sample)
+    if link is not IDENTITY:
+        result = np.array(through_link(link, fitted, se, critical))
+    elif inverse is None:
         np.multiply(se, critical, out=upper)
         np.subtract(fitted, upper, out=lower)
         upper += fitted
