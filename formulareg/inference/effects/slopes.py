@@ -121,7 +121,7 @@ def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints) -> Fl
     """Differentiate each group's mean row of the design matrix, by the product rule."""
     design = sample.design
     result = np.zeros((groups.max() + 1, len(design.columns.names)))
-    counts = np.ones(len(groups)) if (given := sample.counts()) is None else given
+    counts = sample.counts_or_ones()
     for key in keys:
         change = factor_derivative(sample, key, name)
         if undefined := np.count_nonzero(np.isnan(change[0])):
