@@ -10,7 +10,7 @@ from formulareg import storage
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import FormularegError, check_choice, did_you_mean, warn
-from formulareg.fitting.covariance import read_kind
+from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.dask_rows import needs_all_rows
 from formulareg.fitting.groups import GroupEstimates, Groups, estimate_groups, group_codes
 from formulareg.inference.hypotheses import linear
@@ -58,15 +58,15 @@ def ols_by(
     Name: nobs, dtype: int64
     """
     check_choice("missing", missing, ("drop", "raise"))
-    kind = read_kind(cov_type, has_groups=groups is not None, maxlags=maxlags)
+    covariance = CovarianceOptions(cov_type, groups, maxlags)
     if is_dask(data):
         raise needs_all_rows("ols_by()")
-    roles = Roles(weights, groups, by=by)
+    roles = covariance.added_to(Roles(weights, by=by))
     sample, row_counts = prepare(formula, data, roles, missing=missing)
     assert sample.source
     if not (variables := sample.source.variables(by, "by")):
         raise FormularegError("by= must name the column, or columns, that define the groups.")
-    divided = Groups(sample, *group_codes(variables), kind, maxlags)
+    divided = Groups(sample, *group_codes(variables), covariance.kind, maxlags)
     results = estimate_groups(divided)
     if notes := results.notes(divided):
         warn(" ".join(notes))

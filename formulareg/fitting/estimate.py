@@ -7,7 +7,7 @@ from typing import Any
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare, prepare_subset, with_groups
 from formulareg.errors import check_choice, listing, warn
-from formulareg.fitting.covariance import read_kind, with_covariance
+from formulareg.fitting.covariance import SERIAL, CovarianceOptions, with_covariance
 from formulareg.fitting.dask_design import read_partitions
 from formulareg.fitting.dask_rows import Partitions, needs_all_rows
 from formulareg.fitting.fit import AnyFit, Fit
@@ -20,22 +20,21 @@ def estimate(
     formula: str,
     data: Any,
     roles: Roles,
+    covariance: CovarianceOptions,
     *,
-    cov_type: str = "nonrobust",
-    maxlags: int | None = None,
     missing: str = "drop",
     progress: bool | None = None,
 ) -> AnyFit:
     """Fit a formula to data in memory or on Dask."""
     check_choice("missing", missing, ("drop", "raise"))
-    kind = read_kind(cov_type, has_groups=roles.groups is not None, maxlags=maxlags)
+    roles = covariance.added_to(roles)
     if not is_dask(data):
         rows = FitData.of(*prepare(formula, data, roles, missing=missing))
-    elif kind == "HAC":
-        raise needs_all_rows('cov_type="HAC"')
+    elif covariance.kind in SERIAL:
+        raise needs_all_rows(f'cov_type="{covariance.kind}"')
     else:
         rows = read_partitions(formula, data, roles, missing, progress)
-    return finished(estimator(rows), kind, maxlags)
+    return finished(estimator(rows), covariance)
 
 
 def aliasing_note(fit: Fit) -> str | None:
@@ -51,11 +50,18 @@ def aliasing_note(fit: Fit) -> str | None:
     return f"{cause}, so these are aliased and have no coefficient: {names}."
 
 
-def finished(fit: AnyFit, kind: str = "nonrobust", maxlags: int | None = None) -> AnyFit:
+def finished(fit: AnyFit, covariance: CovarianceOptions | None = None) -> AnyFit:
     """Give a fit its covariance, and warn of what the user would otherwise miss."""
     if note := aliasing_note(fit):
         warn(note)
-    return fit if kind == "nonrobust" else _announced(with_covariance(fit, kind, maxlags))
+    if covariance is None or covariance.kind == "nonrobust":
+        return fit
+    return _announced(with_covariance(fit, covariance.kind, covariance.maxlags))
+
+
+def finished_as(fit: AnyFit, kind: str, maxlags: int | None) -> AnyFit:
+    """Give a refit the same kind of covariance. Its rows hold any clusters and times already."""
+    return _announced(with_covariance(finished(fit), kind, maxlags))
 
 
 def _announced(fit: AnyFit) -> AnyFit:
@@ -64,14 +70,14 @@ def _announced(fit: AnyFit) -> AnyFit:
     return fit
 
 
-def change_covariance(fit: AnyFit, cov_type: str, groups: Any, maxlags: int | None) -> AnyFit:
+def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
     """Return the same fit with another covariance."""
-    kind = read_kind(cov_type, has_groups=groups is not None, maxlags=maxlags)
+    groups = options.groups
     if groups is not None and isinstance(fit.source, Partitions):
         fit = replace(fit, source=fit.source.with_groups(groups))
     elif groups is not None:
         fit = replace(fit, source=InMemory(with_groups(fit.rows("groups="), groups)))
-    return _announced(with_covariance(fit, kind, maxlags))
+    return _announced(with_covariance(fit, options.kind, options.maxlags))
 
 
 def refit_without(fit: Fit, positions: Ints) -> Fit:
@@ -80,4 +86,4 @@ def refit_without(fit: Fit, positions: Ints) -> Fit:
     sample = replace(sample, groups=sample.groups if fit.covariance.clusters else ())
     exclude = positions if sample.positions is None else sample.positions[positions]
     again = fit.refit(FitData.of(*prepare_subset(sample, exclude)))
-    return finished(again, fit.covariance.kind, fit.covariance.maxlags)
+    return finished_as(again, fit.covariance.kind, fit.covariance.maxlags)

@@ -233,10 +233,6 @@ class Estimates:
             self._undefined(whitened) | (result < VANISHING * classical), np.nan, result
         )
 
-    def df_of(self, whitened: Floats) -> Floats | float:
-        """Return the degrees of freedom of each whitened combination's t test, or one for all."""
-        return self.df
-
     def covariances(self, whitened: Floats) -> Floats:
         """Return the covariance matrix of whitened combinations; NaN where it is undefined."""
         meat = self.covariance.meat
@@ -245,6 +241,15 @@ class Estimates:
         result, undefined = whitened @ meat @ whitened.T, np.isnan(self.variances(whitened))
         result[undefined] = result[:, undefined] = np.nan
         return np.asarray((result + result.T) / 2)
+
+    def df_of(self, whitened: Floats) -> Floats | float:
+        """Return the degrees of freedom of each whitened combination's t test, or of them all."""
+        return self.df
+
+    @cached_property
+    def coefficient_df(self) -> Floats | float:
+        """`df_of` the coefficients."""
+        return self.df if self.covariance.meat is None else self.df_of(self.root)
 
     def _undefined(self, whitened: Floats) -> Mask:
         directions = self.covariance.undefined

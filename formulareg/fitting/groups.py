@@ -16,7 +16,7 @@ from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError, FormularegWarning, listing, plural
-from formulareg.fitting.estimate import finished
+from formulareg.fitting.estimate import finished_as
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.fitting.source import FitData
@@ -59,7 +59,7 @@ class Groups:
             extras={option: extra.take(rows) for option, extra in sample.extras.items()},
         )
         fit = fit_least_squares(FitData.of(*prepare_subset(alone, NOWHERE, sample.design)))
-        return finished(fit, self.cov_type, self.maxlags)
+        return finished_as(fit, self.cov_type, self.maxlags)
 
     @property
     def has_common_design(self) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 from formulareg import storage
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting import estimate
+from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.fit import Fit
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import linear
@@ -99,7 +100,9 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         if options:
             raise TypeError(f"cov_kwds takes 'groups' and 'maxlags'; got {listing(options)}.")
         kind = self.cov_type if cov_type is None else cov_type
-        return type(self)(estimate.change_covariance(self._fit, kind, groups, maxlags))
+        return type(self)(
+            estimate.change_covariance(self._fit, CovarianceOptions(kind, groups, maxlags))
+        )
 
     def without(self, labels: object) -> Self:
         """Fit again without some rows: one index label, several, or a boolean mask.
@@ -134,7 +137,7 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
     def pvalues(self) -> "pd.Series[float]":
         """The two-sided p-value for each coefficient being 0."""
         statistic = linear.t_values(self._fit.estimates.values, self._fit.estimates.se)
-        return self._by_column(linear.t_pvalues(statistic, self._fit.estimates.df))
+        return self._by_column(linear.t_pvalues(statistic, self._fit.estimates.coefficient_df))
 
     def conf_int(self, alpha: float = 0.05, *, method: str = "wald") -> pd.DataFrame:
         """Return the ``lower`` and ``upper`` ends of each coefficient's 1 − `alpha` interval.

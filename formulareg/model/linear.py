@@ -7,6 +7,7 @@ import pandas as pd
 
 from formulareg.design.build import Roles
 from formulareg.fitting import estimate
+from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.diagnostics.residual_tests import diagnostics
@@ -71,19 +72,12 @@ def ols(
     x           -3.8288
     dtype: float64
     """
-    roles = Roles(weights, groups, absorb, extras={"counts": counts})
-    return LinearModel(
-        estimate.estimate(
-            fit_least_squares,
-            formula,
-            data,
-            roles,
-            cov_type=cov_type,
-            maxlags=maxlags,
-            missing=missing,
-            progress=progress,
-        )
+    roles = Roles(weights, absorb=absorb, extras={"counts": counts})
+    covariance = CovarianceOptions(cov_type, groups, maxlags)
+    fit = estimate.estimate(
+        fit_least_squares, formula, data, roles, covariance, missing=missing, progress=progress
     )
+    return LinearModel(fit)
 
 
 class LinearModel(Model):

@@ -11,6 +11,7 @@ from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import Variable
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import DataError, check_choice
+from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.estimate import finished
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import fit_least_squares
@@ -168,7 +169,7 @@ def regression_to_mean(
     frame, columns = _read_measurements(data, before, after, selected)
     fit = fit_least_squares(FitData.of(*prepare(FORMULA, frame, Roles(), scope={})))
     _check_separable(fit)
-    model = LinearModel(finished(fit, cov_type))
+    model = LinearModel(finished(fit, CovarianceOptions(cov_type)))
     used = frame.dropna().astype({"selected": bool})
     first, second = used["before"].to_numpy(), used["after"].to_numpy()
     observed = float((second - first)[used["selected"].to_numpy()].mean())

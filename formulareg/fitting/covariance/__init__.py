@@ -1,10 +1,12 @@
 """Robust covariances. Each is a sandwich whose meat sums the rows' scores in its own way."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
+from formulareg.design.build import Roles
 from formulareg.errors import FormularegError, listing
 from formulareg.fitting.covariance.autocorrelated import autocorrelated
 from formulareg.fitting.covariance.clustered import clustered
@@ -13,24 +15,49 @@ from formulareg.fitting.estimates import CLASSICAL
 from formulareg.fitting.fit import AnyFit
 from formulareg.linalg.batched import LEVERAGE_POWERS
 
-KINDS = ("nonrobust", *LEVERAGE_POWERS, "cluster", "HAC")
+CLUSTERED, SERIAL = ("cluster",), ("HAC",)
+KINDS = ("nonrobust", *LEVERAGE_POWERS, *CLUSTERED, *SERIAL)
 
 
-def read_kind(cov_type: object, *, has_groups: bool, maxlags: object) -> str:
-    """Check that the covariance options belong together, and return the kind."""
-    kind = {known.lower(): known for known in KINDS}.get(str(cov_type).lower())
-    if kind is None:
-        raise FormularegError(
-            f"cov_type must be one of {listing(KINDS, most=9)}; got {cov_type!r}."
-        )
-    if has_groups != (kind == "cluster"):
-        raise FormularegError('Clustered errors need both cov_type="cluster" and groups=.')
-    if maxlags is not None:
-        if kind != "HAC":
-            raise FormularegError('maxlags= belongs to cov_type="HAC". Pass both or neither.')
-        if not isinstance(maxlags, Integral) or int(maxlags) < 0:
+@dataclass(frozen=True, eq=False)
+class CovarianceOptions:
+    """The options of `ols` that choose a covariance, as the user gave them, checked to agree."""
+
+    cov_type: str = "nonrobust"
+    groups: Any = None
+    maxlags: int | None = None
+    time: Any = None
+    panel: Any = None
+
+    def __post_init__(self) -> None:
+        kind, maxlags = self.kind, self.maxlags
+        if (self.groups is not None) != (kind in CLUSTERED):
+            raise FormularegError('Clustered errors need both cov_type="cluster" and groups=.')
+        for option in ("maxlags", "time", "panel"):
+            if getattr(self, option) is not None and kind not in SERIAL:
+                raise FormularegError(f'{option}= belongs to cov_type="HAC". Pass both or neither.')
+        if maxlags is not None and (not isinstance(maxlags, Integral) or maxlags < 0):
             raise FormularegError(f"maxlags must be a whole number from 0; got {maxlags!r}.")
-    return kind
+
+    @property
+    def kind(self) -> str:
+        """The `cov_type`, in its usual spelling."""
+        kind = {known.lower(): known for known in KINDS}.get(str(self.cov_type).lower())
+        if kind is None:
+            raise FormularegError(
+                f"cov_type must be one of {listing(KINDS, most=12)}; got {self.cov_type!r}."
+            )
+        return kind
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """The time and the panel's units, where they were given."""
+        given = {"time": self.time, "panel": self.panel}
+        return {option: column for option, column in given.items() if column is not None}
+
+    def added_to(self, roles: Roles) -> Roles:
+        """Return an estimator's roles with the columns that the covariance reads."""
+        return replace(roles, groups=self.groups, extras=roles.extras | self.extras)
 
 
 def with_covariance(fit: AnyFit, kind: str, maxlags: int | None = None) -> AnyFit:

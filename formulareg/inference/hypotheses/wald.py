@@ -29,6 +29,7 @@ class Wald(NamedTuple):
     statistic: float = math.nan
     pvalue: float = math.nan
     problem: str = ""
+    df_denominator: float = math.nan
 
 
 def f_pvalue(statistic: float, df: int, df_denominator: float) -> float:
@@ -44,7 +45,7 @@ def of_sum_of_squares(estimates: Estimates, sum_sq: float, df: int) -> Wald:
     if df <= 0 or estimates.df <= 0 or nothing_to_explain:
         return Wald(sum_sq, df)
     statistic = sum_sq / df / estimates.dispersion if estimates.dispersion else math.inf
-    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df))
+    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df), "", estimates.df)
 
 
 def is_classical(estimates: Estimates) -> bool:
@@ -76,7 +77,7 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
         return Wald(sum_sq, df, problem=problem)
     standardized = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values)[given:]
     statistic = float(standardized @ standardized) / df
-    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df))
+    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df), "", estimates.df)
 
 
 def of_combinations(
