@@ -20,10 +20,10 @@ from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.demean import (
     ERROR_OF_ONE,
     ERROR_OF_SEVERAL,
-    connected_components,
     demean,
     random_null_effects,
 )
+from formulareg.linalg.factor_rank import connected_components, rank_of_dummies
 from formulareg.linalg.solver import Solution
 
 MOST_DEMEANED_VALUES = 500_000_000
@@ -56,9 +56,9 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
     combinations = np.vstack([solution.residual.high, solution.null])
     effects = [combinations[:, 1:] @ by_level for by_level in subtracted]
     effects[0] += combinations @ shift[layout.subterm_of, None]
-    df = sum(map(len, levels)) - len(levels) + 1
+    df, is_bound = rank_of_dummies(codes)
     names = tuple(factor.name for factor in sample.absorbed)
-    return solution, Absorption(names, levels, tuple(effects), df, centered_tss, values)
+    return solution, Absorption(names, levels, tuple(effects), df, centered_tss, values, is_bound)
 
 
 def _sums_of_squares(values: Floats, weights: Floats | None) -> tuple[Floats, float]:
@@ -83,8 +83,8 @@ class Absorption:
     effects
         For each factor, a matrix with a column for each level. Its first row holds the effects.
         The others hold what demeaning subtracted from Zv, for each null vector v of the solution.
-    df
-        The degrees of freedom that the effects take.
+    df, df_is_bound
+        The rank of the factors' dummies, and whether that is only an upper bound on it.
     centered_tss
         The response's sum of squares about its mean, before demeaning.
     demeaned
@@ -97,6 +97,7 @@ class Absorption:
     df: int
     centered_tss: float
     demeaned: Floats
+    df_is_bound: bool = False
     _cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod

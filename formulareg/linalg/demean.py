@@ -77,7 +77,7 @@ def demean(
     effects = [total / size for total, size in zip(sums, sizes, strict=True)]
     if len(factors) > 1:
         largest, *others = sorted(range(len(factors)), key=lambda i: -len(sizes[i]))
-        system = _SchurComplement([factors[i] for i in (largest, *others)], sizes[largest], weights)
+        system = SchurComplement([factors[i] for i in (largest, *others)], sizes[largest], weights)
         right = np.concatenate([sums[i].T for i in others]) - system.cross @ effects[largest].T
         solved = system.solve(right, np.concatenate([sizes[i] for i in others]), squares)
         effects[largest] -= system.means(solved).T
@@ -109,7 +109,7 @@ def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
     return sparse.csr_matrix((values, second.astype(np.int32).take(rows), starts), shape)
 
 
-class _SchurComplement:
+class SchurComplement:
     """The matrix S. `cross` is N₂₁, `sizes` the diagonal of N₁₁, `between` N₂₂'s off-diagonal."""
 
     def __init__(self, factors: Sequence[Ints], sizes: Floats, weights: Floats | None) -> None:
@@ -133,6 +133,7 @@ class _SchurComplement:
         return np.asarray(self.cross.T @ effects / self.sizes)
 
     def solve(self, right: Floats, diagonal: Floats, squares: Floats) -> Floats:
+        """Solve Sa = `right`, given the `diagonal` of N₂₂."""
         from scipy import sparse
 
         scale = diagonal[:, None]
@@ -148,7 +149,7 @@ class _SchurComplement:
         solution = _conjugate_gradients(apply, jacobi, right, scale, goal, QUICK_STEPS)
         if solution is None:
             goal = SLOW_TOLERANCE**2 * squares
-            if (matrix := self._as_matrix(diagonal)) is None:
+            if (matrix := self.as_matrix(diagonal)) is None:
                 solution = _conjugate_gradients(apply, jacobi, right, scale, goal, MOST_STEPS)
             else:
                 # A constant can move between factors, so S is singular without a ridge.
@@ -164,7 +165,7 @@ class _SchurComplement:
             )
         return solution
 
-    def _as_matrix(self, diagonal: Floats) -> Any:
+    def as_matrix(self, diagonal: Floats) -> Any:
         """Form S, or return None if it is too large. It is sparse if few rows link the levels."""
         from scipy import sparse
 
@@ -217,17 +218,6 @@ def random_null_effects(factors: Sequence[Ints]) -> list[Floats]:
     total = np.sum([effect[codes] for effect, codes in zip(effects, factors, strict=True)], axis=0)
     found = demean(total[None], factors, None, np.array([total @ total]))
     return [effect - subtracted[0] for effect, subtracted in zip(effects, found, strict=True)]
-
-
-def connected_components(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """Label the levels of two factors by connected component, where each row links two levels."""
-    from scipy import sparse
-    from scipy.sparse import csgraph
-
-    table = pair_table(first, second)
-    graph = sparse.bmat([[None, table], [table.T, None]])
-    labels = csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
-    return labels[: table.shape[0]], labels[table.shape[0] :]
 
 
 def _preconditioner(matrix: Any, leading: int) -> Callable[[Floats], Floats]:

@@ -34,6 +34,7 @@ def summarise(
         notes=[
             *rows_left_out(fit),
             *filter(None, [aliasing_note(fit)]),
+            *_bound_on_df(fit),
             *cautions,
             *_units(fit),
             *fit.covariance.notes,
@@ -141,6 +142,15 @@ def rows_left_out(fit: Fit) -> Iterator[str]:
         yield f"{were(fit.row_counts.weightless)} left out for having weight 0."
     if fit.row_counts.singletons:
         yield f"{were(fit.row_counts.singletons)} left out as singletons of absorbed levels."
+
+
+def _bound_on_df(fit: Fit) -> Iterator[str]:
+    if fit.absorption and fit.absorption.df_is_bound:
+        yield (
+            f"The absorbed effects take at most {fit.absorption.df:,} degrees of freedom; they "
+            "have too many levels for an exact count. So the residual df is a lower bound, and "
+            "the standard errors may be a little too large."
+        )
 
 
 def _units(fit: Fit) -> Iterator[str]:

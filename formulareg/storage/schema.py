@@ -57,7 +57,9 @@ RECORDS = {
     ),
     "double-double": _record(Doubled, "high low"),
     "covariance": _record(Covariance, "kind description meat clusters undefined notes maxlags"),
-    "absorbed effects": _record(Absorption, "names levels effects df centered_tss demeaned"),
+    "absorbed effects": _record(
+        Absorption, "names levels effects df df_is_bound centered_tss demeaned"
+    ),
     "estimates by group": _record(GroupEstimates, "params bse nobs df rsquared problems"),
     # Their rows
     "rows in memory": _record(InMemory, rows="sample"),
