@@ -57,16 +57,17 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         Formula  cents ~ I(year - 1960)
         Rows     21 used
         <BLANKLINE>
-                        estimate       se      t         p  lower 95%  upper 95%
+                        estimate    se       t       p      lower 95%  upper 95%
         ------------------------------------------------------------------------
-        Intercept        -0.1324  0.6615   -0.20  0.843       -1.517      1.252
-        I(year - 1960)    0.8791  0.01831  48.01  2.68e-21     0.8408     0.9174
+        Intercept       -0.1324   0.6615   -0.20  0.843      -1.517     1.252
+        I(year - 1960)   0.8791   0.01831  48.01  2.68e-21    0.8408    0.9174
         ------------------------------------------------------------------------
         <BLANKLINE>
-        R²           0.9918, adjusted 0.9914
-        Residual SD  1.343 on 19 df
-        F            2304 on 1 and 19 df, p = 2.68e-21
-        AIC, BIC     73.9, 76.0
+        R²              0.9918, adjusted 0.9914
+        Sum of squares  residual 34.29, total 4193
+        Residual SD     1.343 on 19 df
+        F               2304 on 1 and 19 df, p = 2.68e-21
+        AIC, BIC        73.9, 76.0
         """
         return self._summary(alpha)
 

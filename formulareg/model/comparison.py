@@ -84,8 +84,8 @@ def compare(
     >>> fr.compare(fr.ols("wage ~ education", wages), fr.ols("wage ~ education + age", wages))
     Model comparison
     ================
-                         (1)          (2)
-                        wage         wage
+                     (1)          (2)
+                    wage         wage
     -------------------------------------
     Intercept      -0.7460      -5.534
                    (1.045)      (1.279)
@@ -98,7 +98,7 @@ def compare(
     R²              0.1459       0.2020
     Adjusted R²     0.1443       0.1990
     AIC          3182.4       3148.1
-    Covariance     classical    classical
+    Covariance    classical    classical
     -------------------------------------
     <BLANKLINE>
     Note: Standard errors are in parentheses.

@@ -49,14 +49,17 @@ def format_number(value: float, *, digits: int = 4, decimals: int | None = None)
     return Number(scientific)
 
 
-def format_pvalue(pvalue: float) -> Number:
-    """Write a p-value to three significant digits, and never as zero.
+def format_pvalue(pvalue: float, *, decimals: int | None = None) -> Number:
+    """Write a p-value to three significant digits, or to so many `decimals`, and never as zero.
 
     Examples
     --------
     >>> [format_pvalue(p) for p in (0.43171, 0.02, 3.9425e-14, 0.0)]
     ['0.432', '0.0200', '3.94e-14', '<1e-300']
     """
+    if decimals:
+        shown = format_number(max(pvalue, 10.0**-decimals), decimals=decimals)
+        return Number(f"<{shown}") if pvalue < 10.0**-decimals else shown
     if pvalue < 1e-300:
         return Number("<1e-300")
     if pvalue < 0.001:

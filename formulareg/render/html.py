@@ -11,6 +11,7 @@ from formulareg.render.formatting import Number
 from formulareg.render.table import FormattedTable, Row, lay_out
 
 _TABLE = "border-collapse:collapse;border:none;margin:0;width:auto;color:inherit;font-size:inherit"
+_BOX = "display:inline-block;box-sizing:border-box;text-align:right"
 _RULE = "border-bottom:1px solid"
 # The usual widths of these marks in sans-serif fonts, as a share of a digit's.
 _NARROW = {".": 0.5, "-": 0.6, ")": 0.6, "*": 0.75}
@@ -80,17 +81,17 @@ def _section(section: str, rows: list[Row], table: FormattedTable) -> str:
 
 
 def _align(numbers: list[Number]) -> list[str]:
-    """Pad on the right, in widths of a digit, until the decimal points line up.
+    """Set numbers in boxes of one width, padded on the right until their decimal points line up.
 
     Padding, unlike a box around the fraction, leaves each number whole for search and copy.
     """
-    widths = [sum(_NARROW.get(mark, 1.0) for mark in number.halves()[1]) for number in numbers]
-    widest = max(widths, default=0)
+    halves = [number.halves() for number in numbers]
+    fractions = [sum(_NARROW.get(mark, 1.0) for mark in fraction) for _, fraction in halves]
+    right, left = max(fractions, default=0), max((len(whole) for whole, _ in halves), default=0)
+    box = f"{_BOX};min-width:{left + right:.3g}ch"
     return [
-        f'<span style="padding-right:{widest - width:.3g}ch">{_escape(number)}</span>'
-        if width < widest
-        else _escape(number)
-        for number, width in zip(numbers, widths, strict=True)
+        f'<span style="{box};padding-right:{right - fraction:.3g}ch">{_escape(number)}</span>'
+        for number, fraction in zip(numbers, fractions, strict=True)
     ]
 
 

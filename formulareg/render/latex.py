@@ -11,7 +11,7 @@ from formulareg.render.table import FormattedTable, Row, lay_out
 
 # A tabular cannot break, so one that would run off an ordinary page is set in pieces.
 _PAGE_ROWS = 40
-_PAGE_CHARACTERS = 90
+_PAGE_CHARACTERS = 100
 # Columns move to a further piece only when they would leave the row labels less than this.
 _LEAST_LABEL_WIDTH = 12
 # Past this many characters across, a table needs small type to keep within the margins.
@@ -56,6 +56,7 @@ def format_notes(sentences: list[str]) -> str:
 
 def format_table(table: FormattedTable) -> str:
     """Lay out a table with booktabs rules."""
+    table = table.narrowed(_PAGE_CHARACTERS)
     label_room = _PAGE_CHARACTERS - table.cells_width()
     if len(table.row_names) == 1 and label_room >= _LEAST_LABEL_WIDTH:
         long_labels = sum(len(label) > label_room for (label,) in table.row_labels)
@@ -94,23 +95,24 @@ def _tabular(table: FormattedTable, label_room: int | None = None) -> str:
 
 
 def _rows(rows: list[Row], alignments: list[str]) -> list[str]:
-    from tabulate import DataRow, TableFormat
-
-    row = DataRow("", " & ", r" \\")
-    return lay_out(rows, alignments, TableFormat(None, None, None, None, row, row, 0, None))
+    return lay_out(rows, alignments, ("", " & ", r" \\"))
 
 
 def _align(numbers: list[Number]) -> list[str]:
     """Line up decimal points, by padding each number with invisible copies of what it lacks."""
-    fractions = [Counter(re.sub(r"\d", "0", number.halves()[1])) for number in numbers]
+    halves = [number.halves() for number in numbers]
+    before, after = (_phantoms([pair[side] for pair in halves]) for side in (0, 1))
+    return [a + _number(number) + b for a, number, b in zip(before, numbers, after, strict=True)]
+
+
+def _phantoms(texts: list[str]) -> list[str]:
+    """Return the blank that brings each text to one width. All digits are equally wide."""
+    shapes = [Counter(re.sub(r"\d", "0", text)) for text in texts]
     widest: Counter[str] = Counter()
-    for fraction in fractions:
-        widest |= fraction
-    blanks = ["".join((widest - fraction).elements()) for fraction in fractions]
-    return [
-        _number(number) + (blank and rf"\phantom{{{_number(blank)}}}")
-        for number, blank in zip(numbers, blanks, strict=True)
-    ]
+    for shape in shapes:
+        widest |= shape
+    blanks = ["".join((widest - shape).elements()) for shape in shapes]
+    return [blank and rf"\phantom{{{_number(blank)}}}" for blank in blanks]
 
 
 def _number(text: str) -> str:

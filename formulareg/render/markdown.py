@@ -3,7 +3,8 @@
 import html
 import re
 
-from formulareg.render.table import PAD, FormattedTable, lay_out, pad_fractions
+from formulareg.render.formatting import Number
+from formulareg.render.table import PAD, FormattedTable, lay_out, pad_numbers
 
 # Only what could be read as markup is escaped, so that `C(a)[T.b]` and `log_wage` stay legible.
 _MARKUP = re.compile(
@@ -43,10 +44,15 @@ def format_table(table: FormattedTable) -> str:
         header[len(table.row_names) :] = [
             _escape(" / ".join(label)) for label in table.column_labels
         ]
-    body, footer = table.body(_escape, pad_fractions)
-    lines = lay_out(body + footer, table.alignments, "pipe", header)
+    body, footer = table.body(_escape, _align)
+    alignments = [alignment.replace("center", "right") for alignment in table.alignments]
+    lines = lay_out(body + footer, alignments, "pipe", header)
     # A figure space is as wide as a digit, and unlike a plain one it can outlast rendering.
     return format_document(table.title, ["\n".join(lines).replace(PAD, _FIGURE_SPACE)])
+
+
+def _align(numbers: list[Number]) -> list[str]:
+    return [number.lstrip(PAD) for number in pad_numbers(numbers)]
 
 
 def _bold(text: str) -> str:

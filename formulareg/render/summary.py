@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
+import pandas as pd
+
 from formulareg.render import html, latex, markdown, text
 from formulareg.render.formatting import format_cell, format_label, shorten
 from formulareg.render.table import FormattedTable, Table
@@ -50,7 +52,7 @@ class Summary:
     =====
     Groups  2
     <BLANKLINE>
-             mean      n
+           mean      n
     --------------------
     dose  12.50       40
     rate   0.2500  1,200
@@ -125,6 +127,27 @@ class Summary:
         - R²: 0.2500
         """
         return self._render(markdown, whole=True)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table as a DataFrame, as for ``to_excel``; several are stacked by title.
+
+        Numbers are unrounded, but for those that `compare` has written with stars or brackets. A
+        summary that has no table gives its facts.
+
+        Examples
+        --------
+        >>> Summary("Fit", facts={"R²": 0.25}).to_frame()
+            value
+        R²   0.25
+        """
+        frames = [table.plain() for table in self.tables]
+        if not frames:
+            return Table(pd.DataFrame({"value": self.facts | self.closing_facts})).plain()
+        if len(frames) == 1:
+            return frames[0]
+        # Flat labels let tables with different numbers of levels share one index.
+        flat = [frame.set_axis(frame.index.to_flat_index()) for frame in frames]
+        return pd.concat(flat, keys=[table.title for table in self.tables])
 
     def __repr__(self) -> str:
         return self._render(text, whole=False)

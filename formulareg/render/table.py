@@ -21,6 +21,7 @@ PAD = "\ue000"
 # On screen, a table past the first size is cut to the second.
 _MOST_ROWS, _HEAD_ROWS = 60, 30
 _MOST_COLUMNS, _HEAD_COLUMNS = 20, 10
+_LEAST_SAVING = 3  # in characters, for which a column's decimal points may go out of line
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,17 @@ class Table:
     footer_rows: int = 0
     index: bool = True
     source: str = ""
+
+    def plain(self) -> pd.DataFrame:
+        """Return a copy of the frame, with ordinary strings, and blanks among them as ``""``."""
+        columns = {}
+        for position, (_, column) in enumerate(self.frame.items()):
+            cells = [str(cell) if isinstance(cell, str) else cell for cell in column.tolist()]
+            if any(isinstance(cell, str) for cell in cells):
+                cells = ["" if cell is None else cell for cell in cells]
+            columns[position] = cells
+        frame = pd.DataFrame(columns, self.frame.index.copy())
+        return frame.set_axis(self.frame.columns.copy(), axis=1)
 
     def formatted(self, *, whole: bool) -> "FormattedTable":
         """Format the cells: all of them, or as many as suit a screen."""
@@ -109,22 +121,22 @@ class FormattedTable:
 
     @property
     def alignments(self) -> list[str]:
-        """Say of each column, row labels included, whether it is set left or right."""
+        """Say of each column, row labels included, whether it is set left or centred."""
         return ["left"] * len(self.row_names) + [
-            "right" if any(isinstance(cell, Number) for cell in column) else "left"
+            "center" if any(isinstance(cell, Number) for cell in column) else "left"
             for column in self.columns
         ]
 
     def header(self, escape: Callable[[str], str]) -> list[Row]:
         """Return a row for each level of the column labels, after the names of the axes."""
-        labels = _without_repeats(self.column_labels)
         rows = []
         for level, name in enumerate(self.column_names):
             is_last = level == len(self.column_names) - 1
             corner = [row_name if is_last else "" for row_name in self.row_names]
             if corner:
                 corner[-1] = " \\ ".join(filter(None, [corner[-1], name]))
-            rows.append([escape(text) for text in corner + [label[level] for label in labels]])
+            headings = [label[level] for label in self.column_labels]
+            rows.append([escape(text) for text in corner + headings])
         return rows
 
     def body(
@@ -132,7 +144,7 @@ class FormattedTable:
     ) -> tuple[list[Row], list[Row]]:
         """Return the rows above and below the footer's rule.
 
-        `align` is given the numbers of one column, and pads them to line up when set right.
+        `align` pads the numbers of one column to one width, with their decimal points in line.
         """
         rows = [list(map(escape, label)) for label in _without_repeats(self.row_labels)]
         for column in self.columns:
@@ -146,7 +158,7 @@ class FormattedTable:
         """Count the characters across each column of cells, with its heading."""
         widths = []
         for label, column in zip(self.column_labels, self.columns, strict=True):
-            numbers = pad_fractions([cell for cell in column if isinstance(cell, Number)])
+            numbers = pad_numbers([cell for cell in column if isinstance(cell, Number)])
             widths.append(max(map(len, [*label, *column, *numbers])))
         return widths
 
@@ -158,6 +170,22 @@ class FormattedTable:
         """Count the characters across each level of row labels, with its heading."""
         rows = [*self.header(str), *self.row_labels]
         return [max(len(row[level]) for row in rows) for level in range(len(self.row_names))]
+
+    def narrowed(self, width: int) -> Self:
+        """If the table exceeds `width`, set flush right the columns whose numbers range widely."""
+        if self.width() <= width:
+            return self
+        columns = []
+        for column in self.columns:
+            numbers = [cell for cell in column if isinstance(cell, Number)]
+            if numbers and len(pad_numbers(numbers)[0]) >= max(map(len, numbers)) + _LEAST_SAVING:
+                column = [_FlushRight(c) if isinstance(c, Number) else c for c in column]
+            columns.append(column)
+        return replace(self, columns=columns)
+
+    def width(self) -> int:
+        """Count the characters across the whole table, with two between its columns."""
+        return sum(width + 2 for width in self.label_widths()) + self.cells_width() - 2
 
     def split_columns(self, room: int) -> Iterator[Self]:
         """Yield tables with the same rows, whose cells take at most `room` characters across."""
@@ -188,22 +216,37 @@ class FormattedTable:
         )
 
 
-def pad_fractions(numbers: list[Number]) -> list[str]:
-    """Pad numbers on the right, so that in a fixed-width font their decimal points line up."""
+class _FlushRight(Number):
+    """A number that is aligned on its last character."""
+
+    __slots__ = ()
+
+    def halves(self) -> tuple[str, str]:
+        return str(self), ""
+
+
+def pad_numbers(numbers: list[Number]) -> list[str]:
+    """Pad numbers to one width, so that in a fixed-width font their decimal points line up."""
     halves = [number.halves() for number in numbers]
-    longest = max((len(fraction) for _, fraction in halves), default=0)
-    return [whole + fraction.ljust(longest, PAD) for whole, fraction in halves]
+    left, right = (max((len(pair[side]) for pair in halves), default=0) for side in (0, 1))
+    return [whole.rjust(left, PAD) + fraction.ljust(right, PAD) for whole, fraction in halves]
 
 
 def lay_out(
     rows: Sequence[Row],
     alignments: Sequence[str],
-    style: "str | TableFormat",
+    style: "str | TableFormat | tuple[str, str, str]",
     header: Sequence[str] = (),
 ) -> list[str]:
-    """Have tabulate align formatted cells, never reading one as a number, and return the lines."""
-    from tabulate import tabulate
+    """Have tabulate align formatted cells, never reading one as a number, and return the lines.
 
+    The `style` is one of tabulate's, or what comes before, between and after the cells of a row.
+    """
+    from tabulate import DataRow, TableFormat, tabulate
+
+    if isinstance(style, tuple) and not isinstance(style, TableFormat):
+        row = DataRow(*style)
+        style = TableFormat(None, None, None, None, row, row, 0, None)
     return tabulate(
         rows,
         headers=header,

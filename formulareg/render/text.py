@@ -1,12 +1,11 @@
-"""Summaries as plain text, within 80 columns."""
+"""Summaries as plain text, within 80 columns wherever their tables allow."""
 
 import textwrap
 
-from formulareg.render.table import PAD, FormattedTable, Row, lay_out, pad_fractions
+from formulareg.render.table import PAD, FormattedTable, lay_out, pad_numbers
 
 _WIDTH = 80
-# Columns move to a further block only when they would leave the row labels less than this.
-_LEAST_LABEL_WIDTH = 12
+_MOST_UNSPLIT_COLUMNS = 10
 
 
 def format_document(title: str, blocks: list[str]) -> str:
@@ -28,38 +27,26 @@ def format_notes(sentences: list[str]) -> str:
 
 
 def format_table(table: FormattedTable) -> str:
-    """Lay out a table, in several blocks of columns if it is too wide for one."""
-    *outer, inner = table.label_widths() or [0]
-    labels = sum(width + 2 for width in outer)
-    if labels + min(inner, _LEAST_LABEL_WIDTH) + table.cells_width() <= _WIDTH:
-        blocks = [table]
+    """Lay out a table with each row on one line. Only one of many columns is set in blocks."""
+    if len(table.columns) > _MOST_UNSPLIT_COLUMNS:
+        room = _WIDTH - (table.width() - table.cells_width())
+        blocks = list(table.split_columns(max(room, _WIDTH // 2)))
     else:
-        blocks = list(table.split_columns(max(_WIDTH - labels - inner, _WIDTH // 2)))
-    body = "\n\n".join(_block(block, _WIDTH - labels - block.cells_width()) for block in blocks)
+        blocks = [table.narrowed(_WIDTH)]
+    body = "\n\n".join(map(_block, blocks))
     return "\n".join(filter(None, [_wrap(table.title), body, _wrap(table.remark)]))
 
 
-def _block(table: FormattedTable, label_room: int) -> str:
-    sections = [table.header(str), *table.body(str, pad_fractions)]
+def _block(table: FormattedTable) -> str:
+    # The columns close up, if that is enough to keep a terminal from breaking the lines.
+    is_tight = _WIDTH < table.width() < _WIDTH + len(table.alignments)
+    sections = [table.header(str), *table.body(str, pad_numbers)]
     rows = [row for section in sections for row in section]
-    long_labels = [_take_long_label(row, len(table.row_names), label_room) for row in rows]
-    lines = lay_out(rows, table.alignments, "plain")
+    lines = lay_out(rows, table.alignments, ("", " " if is_tight else "  ", ""))
     rule = "-" * max(map(len, lines))
-    set_rows = iter(
-        long_label + line.replace(PAD, " ").rstrip()
-        for long_label, line in zip(long_labels, lines, strict=False)
-    )
+    set_rows = (line.replace(PAD, " ").rstrip() for line in lines)
     parts = ["\n".join(next(set_rows, "") for _ in section) for section in sections if section]
     return f"\n{rule}\n".join(parts) + f"\n{rule}"
-
-
-def _take_long_label(row: Row, levels: int, room: int) -> str:
-    """Move labels that would push the row past the margin to a line of their own, uncut."""
-    if not levels or len(row[levels - 1]) <= max(room, _LEAST_LABEL_WIDTH):
-        return ""
-    long_label = "  ".join(filter(None, row[:levels]))
-    row[:levels] = [""] * levels
-    return long_label + "\n"
 
 
 def _wrap(text: str, prefix: str = "") -> str:

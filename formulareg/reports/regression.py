@@ -73,6 +73,9 @@ def model_facts(fit: Fit) -> dict[str, object]:
     if fit.row_counts.dropped:
         rows += f", {fit.row_counts.dropped:,} dropped"
     facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split()), "Rows": rows}
+    if baselines := fit.design.columns.baselines:
+        named = (f"{factor} = {format_label(level)}" for factor, level in baselines.items())
+        facts["Baseline"] = ", ".join(named)
     if fit.weights_name:
         facts["Weights"] = fit.weights_column or "given for each row"
     if fit.absorption:
@@ -100,6 +103,8 @@ def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object
         if not math.isnan(value):
             explained += f", {name} {format_share(value)}"
     facts: dict[str, object] = {"R²": explained}
+    total = format_number(fit.ssr + fit.ess)
+    facts["Sum of squares"] = f"residual {format_number(fit.ssr)}, total {total}"
     if fit.df_resid > 0:
         facts["Residual SD"] = f"{format_number(math.sqrt(fit.dispersion))} on {fit.df_resid:,} df"
     if not fit.is_exact:

@@ -43,7 +43,7 @@ def test_it_shows_a_title_significant_digits_blanks_and_notes(frame):
         lambda f: f.reset_index(),
         lambda f: f.assign(k=1),
         lambda f: pd.concat([f, f]),
-        lambda f: f.join(f, rsuffix="2"),
+        lambda f: f.join(f.add_suffix("2")),
         copy.deepcopy,
     ],
 )
