@@ -14,11 +14,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from formulareg.counts.result import warn_and_note
-from formulareg.data.dataset import levels_of, paired_columns
+from formulareg.data.dataset import Dataset, levels_of, paired_columns
 from formulareg.data.partitions import is_dask, reduce_partitions
 from formulareg.data.text_checks import lookalikes
-from formulareg.errors import DataError, listing, plural
-from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.errors import DataError, did_you_mean, listing, plural
+from formulareg.linalg.arrays import Codes, Floats, Ints, Mask
 
 MAX_TOTAL = 2**53  # past this, floats skip whole numbers
 MAX_CELLS = 5_000_000
@@ -30,7 +30,11 @@ def as_numbers(cells: NDArray[np.generic], describe: Callable[[int], str], remed
     if cells.dtype.kind not in "iuf":
         cells = cells.astype(object)
         is_number = np.vectorize(_is_number, otypes=[bool])(cells)
-        _refuse(~is_number & ~pd.isna(cells), cells, describe, "is not a number", remedy)
+        is_text = ~is_number & ~pd.isna(cells)
+        # One "-" turns a file's whole column into text, so it is named before any "12".
+        is_digits = np.vectorize(lambda cell: str(cell).strip().isdigit(), otypes=[bool])(cells)
+        _refuse(is_text & ~is_digits, cells, describe, "is not a number", remedy)
+        _refuse(is_text, cells, describe, "is text, not a number", "Use .astype(int).")
     zeros = "If it was never seen, fill in a zero with fillna(0)."
     _refuse(pd.isna(cells), cells, describe, "is missing", zeros)
     numbers = cells.astype(float)
@@ -49,8 +53,9 @@ def as_counts(cells: NDArray[np.generic], describe: Callable[[int], str], remedy
             numbers,
             describe,
             "is not a whole number",
-            "The test needs the counts themselves: not shares (normalize=), percentages, means "
-            f"or weighted totals. {remedy}",
+            "The test needs the counts themselves: not shares (normalize=), percentages or means. "
+            "For survey weights, use chisq_independence('a', 'b', data=df, weights='w'). "
+            f"{remedy}",
         )
         cells = whole
     if cells.sum(dtype=float) > MAX_TOTAL:
@@ -116,32 +121,87 @@ class JointCounts:
 
     counts: Ints
     levels: list[pd.Index]
-    incomplete: int  # rows that were not counted, for a missing value
+    incomplete: int  # observations that were not counted, for a missing value
+
+
+def named_column(given: Any, data: Any) -> Any:
+    """Return the column of `data` that is named. A column itself, or None, is passed through."""
+    if given is None or not pd.api.types.is_scalar(given):
+        return given
+    if data is None:
+        raise DataError(
+            f"Got {given!r} in place of a column. To name columns, pass their frame as data=; "
+            "other options go by keyword."
+        )
+    if is_dask(data):
+        if given not in data.columns:
+            raise DataError(
+                f"The data have no column {given!r}.{did_you_mean(given, data.columns)}"
+            )
+        return data[given]
+    dataset = Dataset(data, frozen=True)
+    values = dataset[str(given)].data
+    return pd.Series(values, dataset.index, values.dtype, given, copy=False)
 
 
 def count_rows(
-    columns: Sequence[object], notes: list[str], *, progress: bool | None = None
+    columns: Sequence[object],
+    notes: list[str],
+    *,
+    counts: object = None,
+    progress: bool | None = None,
 ) -> JointCounts:
-    """Count the rows of some columns, with levels sorted, and note what was left out."""
-    if any(map(is_dask, columns)):
-        counted = _count_partitions(columns, progress)
+    """Count the rows of some columns, with levels sorted, and note what was left out.
+
+    With `counts`, a further column, each row stands for that many observations.
+    """
+    given = [*columns] if counts is None else [*columns, counts]
+    if any(map(is_dask, given)):
+        counted = _count_partitions(given, len(columns), progress)
     else:
-        paired, loss = paired_columns(columns)
-        if loss:
-            warn_and_note(loss, notes)
-        counted = _count(paired)
+        counted = _count(paired(given, notes), len(columns))
     if not counted.counts.any():
         raise DataError("There is nothing to count: no row is free of missing values.")
     if counted.incomplete:
-        notes.append(f"Left out {plural(counted.incomplete, 'row')} with a missing value.")
+        left_out = plural(counted.incomplete, "row" if counts is None else "observation")
+        notes.append(f"Left out {left_out} with a missing value.")
     for axis, levels in enumerate(counted.levels):
-        order = _sorted_order(levels)
+        order = sorted_order(levels)
         counted.counts = counted.counts.take(order, axis=axis)
         counted.levels[axis] = levels[order]
     return counted
 
 
-def _count(columns: "list[pd.Series[Any]]") -> JointCounts:
+def paired(columns: Sequence[object], notes: list[str]) -> "list[pd.Series[Any]]":
+    """Pair the rows of some columns, and warn of any that could not be paired."""
+    series, loss = paired_columns(columns)
+    if loss:
+        warn_and_note(loss, notes)
+    return series
+
+
+def _count(columns: "list[pd.Series[Any]]", axes: int) -> JointCounts:
+    """Count by the first `axes` columns. One more, if there is one, holds each row's count."""
+    cell, levels = cell_numbers(columns[:axes])
+    repeats = row_counts(columns[axes], cell, levels) if columns[axes:] else None
+    counts = sum_by_cell(cell, levels, repeats).astype(np.intp, copy=False)
+    n = len(cell) if repeats is None else int(repeats.sum())
+    return JointCounts(counts, levels, n - int(counts.sum()))
+
+
+def row_counts(column: "pd.Series[Any]", cell: Codes, levels: list[pd.Index]) -> Ints:
+    """Return how many observations each row stands for. An incomplete row need not say."""
+    if column.hasnans:
+        column = column.mask(column.isna().to_numpy() & ~is_complete(cell, levels), 0)
+    remedy = "counts= takes the number of observations that each row stands for."
+    return as_counts(column.to_numpy(), lambda i: f"The count in row {column.index[i]}", remedy)
+
+
+def cell_numbers(columns: "list[pd.Series[Any]]") -> tuple[Codes, list[pd.Index]]:
+    """Return each row's position in a flattened table, and the levels of each column.
+
+    Each axis of that table has an extra first place, for missing values.
+    """
     names = [column.name for column in columns]
     n = len(columns[0])
     if n > 5 * _PREVIEW_ROWS:
@@ -153,27 +213,36 @@ def _count(columns: "list[pd.Series[Any]]") -> JointCounts:
         codes, levels = zip(*map(levels_of, columns), strict=True)
     check_size([len(level) for level in levels], names)
 
-    # Missing values have code -1: they are counted in an extra first slice, and then cut off.
-    shape = [len(level) + 1 for level in levels]
-    cell = np.ones(n, np.int32)  # each row's position in the flattened table
+    cell = np.ones(n, np.int32)
     for axis, code in enumerate(codes):
         if axis:
-            cell *= shape[axis]
+            cell *= len(levels[axis]) + 1
             cell += 1
         np.add(cell, code, out=cell, casting="same_kind")
-    counts = np.bincount(cell, minlength=prod(shape)).reshape(shape)
-    counts = counts[(slice(1, None),) * len(shape)]
-    return JointCounts(counts, list(levels), n - int(counts.sum()))
+    return cell, list(levels)
 
 
-def _sorted_order(levels: pd.Index) -> Ints:
+def sum_by_cell(cell: Codes, levels: list[pd.Index], values: Ints | Floats | None) -> NDArray[Any]:
+    """Return the table of the sums of `values`, or of counts, without the missing values."""
+    shape = [len(level) + 1 for level in levels]
+    return np.bincount(cell, values, prod(shape)).reshape(shape)[(slice(1, None),) * len(shape)]
+
+
+def is_complete(cell: Codes, levels: list[pd.Index]) -> Mask:
+    """Mark the rows that have no missing value."""
+    inside = np.pad(np.ones([len(level) for level in levels], bool), (1, 0))
+    return np.asarray(inside.ravel()[cell])
+
+
+def sorted_order(levels: pd.Index) -> Ints:
+    """Return the positions that sort some levels."""
     try:
         return np.asarray(levels.argsort())
     except TypeError:  # numbers mixed with text
         return np.asarray(levels.map(str).argsort())
 
 
-def _count_partitions(columns: Sequence[Any], progress: bool | None) -> JointCounts:
+def _count_partitions(columns: Sequence[Any], axes: int, progress: bool | None) -> JointCounts:
     remedy = "Pass columns of one Dask frame, such as ddf['a'] and ddf['b']."
     if not all(is_dask(column) and column.ndim == 1 for column in columns):
         raise DataError(f"Dask columns cannot be mixed with other kinds of data. {remedy}")
@@ -182,7 +251,7 @@ def _count_partitions(columns: Sequence[Any], progress: bool | None) -> JointCou
     names = [column.name for column in columns]
 
     def count_part(partition: pd.DataFrame) -> JointCounts:
-        return _count([partition[str(i)].rename(name) for i, name in enumerate(names)])
+        return _count([partition[str(i)].rename(name) for i, name in enumerate(names)], axes)
 
     numbered = [column.rename(str(i)) for i, column in enumerate(columns)]
     try:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formulareg.counts.pvalues import chisquare
 from formulareg.counts.pvalues.choice import PValue
@@ -11,6 +12,7 @@ from formulareg.errors import warn
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.render import Displayable, Summary, Table, format_number, format_pvalue
 
+_LEVEL = 0.05
 _NOTABLE_RESIDUAL = 2
 _MOST_CELLS = 6
 
@@ -26,6 +28,8 @@ class CountResult(Displayable):
         Its degrees of freedom.
     pvalue : float
         The p-value to report.
+    pvalue_chi2, critical_value : float
+        The textbook tail area of χ²(`df`), whatever `pvalue` is, and its upper 5% point.
     pvalue_se : float
         The standard error of a simulated `pvalue`; otherwise 0.
     method : str
@@ -56,22 +60,27 @@ class CountResult(Displayable):
         self.statistic = statistic
         self.df = df
         self.pvalue = pvalue.value
+        self.pvalue_chi2 = chisquare.tail(statistic, df)
+        self.critical_value = float(special.chdtri(df, _LEVEL))
         self.pvalue_se = pvalue.standard_error
         self.method = f"{name} ({pvalue.source})"
         self.notes = (*notes, *pvalue.notes)
         error = f", standard error {self.pvalue_se:.2g}" if self.pvalue_se else ""
         self._pvalue_source = pvalue.source + error
 
-    def _summary(self, facts: Mapping[str, object], tables: Iterable[Table]) -> Summary:
-        """Report the statistic and its p-value, then the test's own facts and tables."""
-        pvalues = self.pvalue, chisquare.tail(self.statistic, self.df)
-        ours, textbook = map(format_pvalue, pvalues)
-        if ours == textbook and pvalues[0] != pvalues[1] and pvalues[1] > 1e-300:
-            ours, textbook = (format_number(pvalue, digits=5) for pvalue in pvalues)
-        head: dict[str, object] = {self._symbol: self.statistic, "df": self.df}
-        head["p-value"] = f"{ours} ({self._pvalue_source})"
-        if ours != textbook:
-            head["Textbook p-value"] = f"{textbook} (chi-square tail)"
+    def _summary(
+        self, facts: Mapping[str, object], tables: Iterable[Table], *, null: str = ""
+    ) -> Summary:
+        """Report the null hypothesis and its test, then the test's own facts and tables."""
+        head: dict[str, object] = {"Null hypothesis": null} if null else {}
+        head |= {self._symbol: self.statistic, "df": self.df}
+        if self.df:
+            head["Critical value"] = f"{format_number(self.critical_value)} ({_LEVEL:.0%} level)"
+        head["p-value"] = f"{format_pvalue(self.pvalue)} ({self._pvalue_source})"
+        # A second p-value helps only if it gives another verdict, or is of another size.
+        low, high = sorted([self.pvalue, self.pvalue_chi2])
+        if low < _LEVEL <= high or (high > 2 * low and high > 1e-300):
+            head["Textbook p-value"] = f"{format_pvalue(self.pvalue_chi2)} (chi-square tail)"
         return Summary(self._name, facts={**head, **facts}, tables=tables, notes=self.notes)
 
     def _cell_table(

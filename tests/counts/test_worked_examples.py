@@ -14,8 +14,8 @@ def test_bacteria(bacteria):
     assert_allclose(result.statistic, 74.946047, atol=5e-7)
     assert_allclose(result.pvalue_chi2, 3.937753e-14, rtol=2e-7)
     assert_allclose(result.pvalue, 3.9425e-14, rtol=2e-5)
-    assert "3.9425e-14" in str(result)
-    assert "3.9378e-14" in str(result)
+    assert "3.94e-14" in str(result)
+    assert "Textbook" not in str(result)
 
 
 def test_bacteria_already_pooled():

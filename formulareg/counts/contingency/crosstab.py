@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from formulareg.counts.contingency.totals import without_totals
 from formulareg.counts.counting import (
     as_array,
     as_counts,
@@ -20,6 +19,7 @@ from formulareg.counts.counting import (
 from formulareg.counts.labels import is_positions
 from formulareg.counts.pvalues.choice import PValue
 from formulareg.counts.result import CountResult, warn_and_note
+from formulareg.counts.totals import without_totals
 from formulareg.data.partitions import is_dask
 from formulareg.data.variable import from_arrow, is_arrow
 from formulareg.errors import DataError, listing, plural
@@ -199,7 +199,7 @@ def _from_cells(cells: NDArray[np.generic], rows: pd.Index, columns: pd.Index) -
     counts = as_counts(cells, describe, TABLE_REMEDY)
     notes: list[str] = []
     _check_layout(counts, rows, columns, notes)
-    data = without_totals(counts, rows, columns, notes)
+    data = without_totals(counts, [rows, columns], ["row", "column"], notes)
     return Crosstab(counts, rows, columns, tuple(notes)).select(*data)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from formulareg.counts.contingency.crosstab import Crosstab, TableResult, read_crosstab
 from formulareg.counts.counting import check_size
 from formulareg.counts.labels import is_positions, label_key
-from formulareg.counts.pvalues import chisquare, exact, simulation
+from formulareg.counts.pvalues import exact, simulation
 from formulareg.counts.pvalues.choice import PValueOptions, check_flag
 from formulareg.counts.result import warn_and_note
 from formulareg.errors import DataError, listing, plural
@@ -24,11 +24,6 @@ class SymmetryResult(TableResult):
     >>> fr.mcnemar([[30, 1], [6, 20]]).method
     "McNemar's test (exact)"
     """
-
-    @property
-    def pvalue_chi2(self) -> float:
-        """The textbook tail area of χ²(`df`), whatever `pvalue` is."""
-        return chisquare.tail(self.statistic, self.df)
 
     def summary(self) -> Summary:
         """Report the test and the table.

@@ -72,8 +72,8 @@ def table_pvalue(table: Ints, statistic: str, budget: Budget) -> float:
     for total, column_expected in zip(columns, expected.T, strict=True):
         source, cells = _possible_columns(nodes, total, budget)
         before = nodes[source]
-        ways = _log_choose(before, cells).sum(axis=1)
-        probability = np.exp(ways - _log_choose(nodes[0].sum(), total))
+        ways = log_choose(before, cells).sum(axis=1)
+        probability = np.exp(ways - log_choose(nodes[0].sum(), total))
         length = cell_terms(statistic, cells, column_expected).sum(axis=1)
         nodes, target = _distinct_rows(np.sort(before - cells + offset, axis=1) - offset)
         stages.append(_Stage(source, target, length, _rescaled(probability, source)))
@@ -164,12 +164,13 @@ def _rescaled(probability: Floats, source: Ints) -> Floats:
     return probability / np.bincount(source, probability)[source]
 
 
-def _log_choose(n: Ints | int, k: Ints | int) -> Floats:
+def log_choose(n: Ints | int, k: Ints | int) -> Floats:
+    """Return the logarithm of a binomial coefficient."""
     return np.asarray(gammaln(n + 1.0) - gammaln(k + 1.0) - gammaln(n - k + 1.0))
 
 
 def _binomial(k: Ints, n: Ints | int, p: float) -> Floats:
-    return np.exp(_log_choose(n, k) + xlogy(k, p) + xlog1py(n - k, -p))
+    return np.exp(log_choose(n, k) + xlogy(k, p) + xlog1py(n - k, -p))
 
 
 def _expand(sizes: Ints, budget: Budget, cost: float = 1) -> tuple[Ints, Ints]:

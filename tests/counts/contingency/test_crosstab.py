@@ -69,10 +69,10 @@ def test_totals_are_removed_and_said_so(people, name, keep):
 
 
 @pytest.mark.parametrize("keep", [np.s_[:-1, :], np.s_[:, :-1]])
-def test_one_margin_under_any_name_is_removed(people, keep):
+def test_one_margin_under_another_name_is_refused(people, keep):
     table = pd.crosstab(people.group, people.answer, margins=True, margins_name="Zusammen")
-    with pytest.warns(fr.FormularegWarning, match="Removed the .* 'Zusammen'"):
-        assert fr.chisq_independence(table.iloc[keep]).df == 1
+    with pytest.raises(fr.DataError, match="'Zusammen' is the sum of the others"):
+        fr.chisq_independence(table.iloc[keep])
 
 
 def test_totals_under_the_name_of_a_pivots_values(people):
@@ -124,8 +124,8 @@ def test_totals_of_a_filtered_or_nested_crosstab():
 def test_counts_that_add_up_by_chance_are_left_alone():
     assert fr.chisq_independence(pd.DataFrame(5, list("ab"), list("ab"))).n == 20
     assert fr.chisq_independence(pd.DataFrame([[1, 2], [2, 1], [3, 3]], list("abc"))).df == 2
-    with pytest.warns(fr.FormularegWarning, match="looks like totals"):
-        assert fr.chisq_independence([[20, 10, 30], [11, 19, 30], [31, 29, 60]]).df == 4
+    with pytest.raises(fr.DataError, match="position 2 is the sum"):
+        fr.chisq_independence([[20, 10, 30], [11, 19, 30], [31, 29, 60]])
 
 
 @pytest.mark.parametrize(
@@ -267,7 +267,7 @@ def test_totals_are_removed_after_sorting_and_picking_rows():
 
 
 def test_cases_beside_their_totals_are_reported():
-    with pytest.warns(fr.FormularegWarning, match="'Total' looks like totals"):
+    with pytest.raises(fr.DataError, match="'Total' looks like a total"):
         fr.chisq_independence(pd.DataFrame({"cases": [30, 45], "Total": [100, 100]}))
 
 
