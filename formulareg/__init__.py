@@ -23,11 +23,14 @@ from formulareg.model.base import Model
 from formulareg.model.comparison import anova, compare
 from formulareg.model.degree import DegreeSelection, select_degree
 from formulareg.model.linear import LinearModel, ols
+from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
 from formulareg.render import ResultFrame, Summary
+from formulareg.reports.known_errors import ChiSquareResult
 from formulareg.reports.regression import TestResult
 
 __all__ = [
+    "ChiSquareResult",
     "DataError",
     "DegreeSelection",
     "FisherResult",
@@ -39,6 +42,7 @@ __all__ = [
     "IndependenceResult",
     "LinearModel",
     "Model",
+    "NonlinearModel",
     "RegressionToMean",
     "ResultFrame",
     "StratifiedResult",
@@ -56,6 +60,7 @@ __all__ = [
     "datasets",
     "fisher_exact",
     "mcnemar",
+    "nls",
     "odds_ratio",
     "ols",
     "ols_by",

@@ -2,15 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from formulareg.data.dataset import MOST_LISTED, Dataset
-from formulareg.data.variable import NOWHERE
+from formulareg.data.variable import NOWHERE, Variable
 from formulareg.design.columns import RESPONSE, build_columns
 from formulareg.design.factor import Factor, check_levels, describe, describe_response, encode
-from formulareg.design.rows import Evaluated, RowCounts, describe_rows, evaluate_rows
+from formulareg.design.rows import (
+    Evaluated,
+    RowCounts,
+    describe_rows,
+    evaluate_rows,
+    weights_from_sigma,
+)
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, listing, warn
 from formulareg.formula.evaluation import Binding, Result
@@ -37,6 +44,9 @@ class Roles:
     def __post_init__(self) -> None:
         for option in [option for option, given in self.extras.items() if given is None]:
             del self.extras[option]
+        # In a refit, the weights are a Variable that was made from sigma.
+        if "sigma" in self.extras and not isinstance(self.weights, Variable | None):
+            raise DataError("Pass sigma= or weights=, not both: sigma gives the weights, 1 / σ².")
 
     def column_names(self) -> list[str]:
         """Return those that were given by name."""
@@ -65,7 +75,12 @@ class Reading:
         self.weights = table.weights(roles.weights)
         self.groups = table.variables(roles.groups, "groups")
         self.absorbed = table.variables(roles.absorb, "absorb")
-        self.extras = {key: table.variable(given, key) for key, given in roles.extras.items()}
+        extras = dict(roles.extras)
+        if isinstance(sigma := extras.get("sigma"), Real):
+            extras["sigma"] = np.full(len(table.index), float(sigma))
+        self.extras = {key: table.variable(given, key) for key, given in extras.items()}
+        if sigma is not None:
+            self.weights = weights_from_sigma(self.extras["sigma"], table)
         self.bindings = [Binding(e, names) for e in (formula.response, *formula.factors.values())]
         self._check_covered()
         self.rows: Evaluated = evaluate_rows(
@@ -80,6 +95,9 @@ class Reading:
             absorbed=self.absorbed,
             exclude=exclude,
         )
+        if sigma is not None:
+            counted = replace(self.rows.row_counts, with_sigma=self.rows.row_counts.used)
+            self.rows = replace(self.rows, row_counts=counted)
 
     def _check_covered(self) -> None:
         """Refuse a Series that has no label for some row that is otherwise complete."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import as_strided
 
+from formulareg.data.dataset import GIVEN_WEIGHTS, Dataset
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.errors import DataError, listing, plural
 from formulareg.formula.evaluation import Binding, Result
@@ -24,7 +25,7 @@ class RowCounts:
     """How many rows were used, and left out for each reason. `missing` counts by column.
 
     With ``counts=``, a row counts as all those that it stands for, and `counted` is the number of
-    rows that stand for those used.
+    rows that stand for those used. `with_sigma` is the number whose standard deviation is known.
     """
 
     used: int = 0
@@ -34,6 +35,7 @@ class RowCounts:
     log_weights: float = 0.0
     singletons: int = 0
     counted: int = 0
+    with_sigma: int = 0
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -44,6 +46,7 @@ class RowCounts:
             self.log_weights + other.log_weights,
             self.singletons + other.singletons,
             self.counted + other.counted,
+            self.with_sigma + other.with_sigma,
         )
 
     def by_column(self) -> str:
@@ -252,6 +255,19 @@ def _zero_weight_rows(weights: Variable, index: pd.Index) -> Ints:
             f"{describe_rows(bad, index)}. Correct them, or give weight 0 to leave a row out."
         )
     return np.flatnonzero(values == 0)
+
+
+def weights_from_sigma(sigma: Variable, table: Dataset) -> Variable:
+    """Return the weights 1 / σ², under the name of σ if that is a column."""
+    if sigma.kind != "number":
+        raise DataError(f"sigma= needs numbers, which {sigma.name} lacks. Try pd.to_numeric.")
+    values = sigma.numbers
+    if len(bad := np.flatnonzero((values < 1e-100) | (values > 1e100))):
+        raise DataError(
+            f"sigma= must be above 0 and finite, and is not in {describe_rows(bad, table.index)}. "
+            "Correct those rows, or set them to NaN to leave them out."
+        )
+    return Variable(sigma.name if sigma.name in table else GIVEN_WEIGHTS, 1 / values**2)
 
 
 def _checked_counts(counts: Variable, index: pd.Index) -> Ints:

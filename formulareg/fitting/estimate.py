@@ -6,7 +6,7 @@ from typing import Any
 
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare, prepare_subset, with_groups
-from formulareg.errors import check_choice, listing, warn
+from formulareg.errors import check_choice, warn
 from formulareg.fitting.covariance import SERIAL, CovarianceOptions, with_covariance
 from formulareg.fitting.dask_design import read_partitions
 from formulareg.fitting.dask_rows import Partitions, needs_all_rows
@@ -37,22 +37,9 @@ def estimate(
     return finished(estimator(rows), covariance)
 
 
-def aliasing_note(fit: Fit) -> str | None:
-    """Say which columns are aliased and why, if any are."""
-    if fit.rank == len(fit.columns.names):
-        return None
-    names = listing(fit.estimates.aliased, most=8, quote=False)
-    if len(fit.columns.names) > fit.nobs:
-        cause = f"There are more columns ({len(fit.columns.names):,}) than rows ({fit.nobs:,})"
-    else:
-        others = "earlier ones or the absorbed effects" if fit.absorption else "earlier ones"
-        cause = f"Some columns are combinations of {others}"
-    return f"{cause}, so these are aliased and have no coefficient: {names}."
-
-
 def finished(fit: AnyFit, covariance: CovarianceOptions | None = None) -> AnyFit:
     """Give a fit its covariance, and warn of what the user would otherwise miss."""
-    if note := aliasing_note(fit):
+    for note in fit.cautions():
         warn(note)
     if covariance is None or covariance.kind == "nonrobust":
         return fit

@@ -6,7 +6,7 @@ All inference, and every report and plot, is drawn from this record: from its `e
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self, TypeVar
@@ -18,7 +18,7 @@ from formulareg.design.columns import Columns
 from formulareg.design.new_rows import depends_on_other_rows, encode_rows
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
-from formulareg.errors import FormularegError, check_choice
+from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import CLASSICAL, Covariance, Estimates
 from formulareg.fitting.links import IDENTITY, Link
@@ -139,9 +139,26 @@ class Fit(ABC):
         )
 
     @property
+    def profile_df(self) -> float:
+        """The degrees of freedom of the critical value at which a profile is cut."""
+        return self.estimates.df
+
+    def cautions(self) -> Iterator[str]:
+        """Yield what the user is warned of, and told again in the summary: here, any aliasing."""
+        if self.rank == (width := len(self.columns.names)):
+            return
+        names = listing(self.estimates.aliased, most=8, quote=False)
+        if width > self.nobs:
+            cause = f"There are more columns ({width:,}) than rows ({self.nobs:,})"
+        else:
+            others = "earlier ones or the absorbed effects" if self.absorption else "earlier ones"
+            cause = f"Some columns are combinations of {others}"
+        yield f"{cause}, so these are aliased and have no coefficient: {names}."
+
+    @property
     def known_dispersion(self) -> float | None:
-        """The dispersion, if the model fixes it. Tests are then normal."""
-        return None
+        """The dispersion, if the model or ``sigma=`` fixes it. Tests are then normal."""
+        return 1.0 if self.has_sigma else None
 
     @property
     def dispersion(self) -> float:
@@ -186,6 +203,11 @@ class Fit(ABC):
     def weights_column(self) -> str | None:
         """The column that holds the weights, if they are a column of the data."""
         return None if self.weights_name == GIVEN_WEIGHTS else self.weights_name
+
+    @property
+    def has_sigma(self) -> bool:
+        """Whether the weights are 1 / σ², for known standard deviations σ."""
+        return self.row_counts.with_sigma > 0
 
     @property
     def nobs(self) -> int:

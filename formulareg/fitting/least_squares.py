@@ -22,6 +22,16 @@ def fit_least_squares(data: FitData) -> "LeastSquaresFit":
     )
 
 
+def normal_log_likelihood(fit: Fit) -> float:
+    """Return the normal log-likelihood, at the likeliest variance unless that is known."""
+    ssr, count = fit.solution.ssr, fit.nobs
+    if fit.has_sigma:
+        return (fit.row_counts.log_weights - count * math.log(2 * math.pi) - ssr) / 2
+    if not ssr:
+        return math.inf
+    return (fit.row_counts.log_weights - count * (math.log(2 * math.pi * ssr / count) + 1)) / 2
+
+
 class LeastSquaresFit(Fit):
     """A linear model, fitted by least squares."""
 
@@ -33,10 +43,7 @@ class LeastSquaresFit(Fit):
     @property
     def log_likelihood(self) -> float:
         """The greatest normal log-likelihood."""
-        if not self.ssr:
-            return math.inf
-        spread = math.log(2 * math.pi * self.ssr / self.nobs)
-        return (self.row_counts.log_weights - self.nobs * (spread + 1)) / 2
+        return normal_log_likelihood(self)
 
     def statistics(self) -> dict[str, float]:
         """Return R² of each kind that applies."""

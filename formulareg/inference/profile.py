@@ -27,7 +27,7 @@ def profile_limits(fit: Fit, alpha: float) -> Floats:
             'conf_int(method="wald"), or first .fit(cov_type="nonrobust").'
         )
     estimates = fit.estimates
-    critical = float(t_critical(alpha, estimates.df))
+    critical = float(t_critical(alpha, fit.profile_df))
     limits = np.full((len(estimates.values), 2), np.nan)
     allowed, failed = critical**2 * fit.dispersion, []
     for j in np.flatnonzero(np.isfinite(estimates.se)).tolist():

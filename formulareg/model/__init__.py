@@ -4,5 +4,6 @@ Stored files name each kind of model as a class of this package, wherever it is 
 """
 
 from formulareg.model.linear import LinearModel
+from formulareg.model.nonlinear import NonlinearModel
 
-__all__ = ["LinearModel"]
+__all__ = ["LinearModel", "NonlinearModel"]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from formulareg.errors import listing, plural
-from formulareg.fitting.estimate import aliasing_note
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.inference.hypotheses import linear, wald
@@ -33,7 +33,7 @@ def summarise(
         closing_facts=closing_facts,
         notes=[
             *rows_left_out(fit),
-            *filter(None, [aliasing_note(fit)]),
+            *fit.cautions(),
             *_bound_on_df(fit),
             *cautions,
             *_units(fit),
@@ -60,9 +60,13 @@ def format_share(value: float) -> Number:
 
 def format_f(statistic: float, df: tuple[int, float], pvalue: float) -> str:
     """Write an F test on one line."""
+    return f"{format_number(statistic)} on {df[0]:,} and {df[1]:,} df, {format_p(pvalue)}"
+
+
+def format_p(pvalue: float) -> str:
+    """Write a p-value as it follows its statistic."""
     shown = format_pvalue(pvalue)
-    tail = f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
-    return f"{format_number(statistic)} on {df[0]:,} and {df[1]:,} df, p {tail}"
+    return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
 
 
 def model_facts(fit: Fit) -> dict[str, object]:
@@ -77,7 +81,7 @@ def model_facts(fit: Fit) -> dict[str, object]:
         named = (f"{factor} = {format_label(level)}" for factor, level in baselines.items())
         facts["Baseline"] = ", ".join(named)
     if fit.weights_name:
-        facts["Weights"] = fit.weights_column or "given for each row"
+        facts["Sigma" if fit.has_sigma else "Weights"] = fit.weights_column or "given for each row"
     if fit.absorption:
         factors = zip(fit.absorption.names, fit.absorption.levels, strict=True)
         facts["Absorbed"] = ", ".join(f"{n} ({plural(len(held), 'level')})" for n, held in factors)
@@ -89,11 +93,12 @@ def model_facts(fit: Fit) -> dict[str, object]:
 def _coefficients(fit: Fit, alpha: float) -> Table:
     frame = linear.coefficients(fit.estimates, alpha).drop(columns="df")
     level = f"{100 * (1 - alpha):.10g}%"
-    frame = frame.set_axis(["estimate", "se", "t", "p", f"lower {level}", f"upper {level}"], axis=1)
+    symbol = "z" if math.isinf(fit.estimates.df) else "t"
+    frame.columns = pd.Index(["estimate", "se", symbol, "p", f"lower {level}", f"upper {level}"])
     # The ends of an interval must differ on the page, however narrow it is.
-    largest_t = np.nan_to_num(np.abs(frame["t"].to_numpy()), posinf=0).max(initial=1)
+    largest_t = np.nan_to_num(np.abs(frame[symbol].to_numpy()), posinf=0).max(initial=1)
     digits = 4 if fit.is_perfect else min(max(math.ceil(math.log10(largest_t)) + 1, 4), 7)
-    decimals = {"t": 2} if largest_t < 1e6 else None
+    decimals = {symbol: 2} if largest_t < 1e6 else None
     return Table(frame, digits=digits, decimals=decimals, pvalues=["p"], source="tidy()")
 
 
@@ -105,26 +110,41 @@ def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object
     facts: dict[str, object] = {"R²": explained}
     total = format_number(fit.ssr + fit.ess)
     facts["Sum of squares"] = f"residual {format_number(fit.ssr)}, total {total}"
-    if fit.df_resid > 0:
-        facts["Residual SD"] = f"{format_number(math.sqrt(fit.dispersion))} on {fit.df_resid:,} df"
-    if not fit.is_exact:
-        if not math.isnan(overall.statistic):
-            facts["F"] = format_f(overall.statistic, (overall.df, fit.estimates.df), overall.pvalue)
-        criteria = fit.aic, fit.bic
-        facts["AIC, BIC"] = ", ".join(format_number(value, decimals=1) for value in criteria)
-    return facts
+    facts |= spread_facts(fit)
+    if not (fit.is_exact or math.isnan(overall.statistic)):
+        facts["F"] = format_f(overall.statistic, (overall.df, fit.estimates.df), overall.pvalue)
+    return facts | criteria_facts(fit)
+
+
+def spread_facts(fit: Fit) -> dict[str, object]:
+    """Give the errors' estimated standard deviation, if there is one."""
+    shown = f"{format_number(math.sqrt(fit.dispersion))} on {fit.df_resid:,} df"
+    return {"Residual SD": shown} if fit.df_resid > 0 else {}
+
+
+def criteria_facts(fit: Fit) -> dict[str, object]:
+    """Give the information criteria, unless the fit is exact."""
+    if fit.is_exact:
+        return {}
+    return {"AIC, BIC": ", ".join(format_number(value, decimals=1) for value in (fit.aic, fit.bic))}
+
+
+def exactness_notes(fit: Fit) -> list[str]:
+    """Say so if the residuals cannot give standard errors."""
+    if fit.df_resid <= 0:
+        return [
+            "The fit is exact, with as many parameters as rows. That leaves no residual degrees "
+            "of freedom, so there are no standard errors or tests."
+        ]
+    perfect = "The fit is perfect, to within rounding, so standard errors and tests mean nothing."
+    return [perfect] if fit.is_perfect else []
 
 
 def _cautions(fit: LeastSquaresFit, overall: wald.Wald) -> Iterator[str]:
-    if fit.df_resid <= 0:
-        yield (
-            "The fit is exact, with as many parameters as rows. That leaves no residual degrees "
-            "of freedom, so there are no standard errors or tests."
-        )
-    elif math.isnan(fit.rsquared):
+    if fit.df_resid > 0 and math.isnan(fit.rsquared):
         yield "The response is constant, so there is nothing to explain and R² is undefined."
-    elif fit.is_perfect:
-        yield "The fit is perfect, to within rounding, so standard errors and tests mean nothing."
+    else:
+        yield from exactness_notes(fit)
     if not fit.has_constant:
         yield (
             "With no intercept, R² and F compare the fit with 0, not with the mean. This R² is "

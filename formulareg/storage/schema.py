@@ -19,6 +19,8 @@ from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.groups import GroupEstimates, Groups
 from formulareg.fitting.least_squares import LeastSquaresFit
+from formulareg.fitting.nonlinear.fit import NonlinearFit
+from formulareg.fitting.nonlinear.settings import Settings
 from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
 from formulareg.formula.transforms import Recurrence
@@ -49,7 +51,9 @@ RECORDS = {
     # The kinds of model
     "least squares": _fit(LeastSquaresFit),
     "least squares by group": _record(Groups, "codes keys cov_type maxlags", rows="sample"),
+    "nonlinear least squares": _fit(NonlinearFit, "settings start_failed"),
     # Their estimates
+    "parameter settings": _record(Settings, "start fixed bounds seed"),
     "solution": _record(
         Solution,
         "shift kept coefficients variances residual basis coordinates null lengths ssr "
@@ -71,7 +75,7 @@ RECORDS = {
         clusters="groups",
     ),
     "row counts": _record(
-        RowCounts, "used dropped weightless missing log_weights singletons counted"
+        RowCounts, "used dropped weightless missing log_weights singletons counted with_sigma"
     ),
     # Their design
     "design": _record(Design, "formula response factors prototypes constants columns"),

@@ -21,6 +21,7 @@ from formulareg.design.sample import Design
 from formulareg.fitting.dask_rows import Partitions
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.groups import Groups
+from formulareg.formula.curve import CurveFormula, parse_curve
 from formulareg.formula.names import NotStored
 from formulareg.formula.parse import Formula, parse
 from formulareg.storage.schema import RECORDS, build, needed_categories, newer_release
@@ -81,6 +82,8 @@ class Writer:
             return self._tagged("tuple", *value)
         if isinstance(value, dict):
             return self._tagged("dict", list(value), list(value.values()))
+        if isinstance(value, CurveFormula):
+            return self._tagged("curve", value.text, value.data_names)
         if isinstance(value, Formula):
             return self._tagged("formula", value.text, value.dot)
         if isinstance(value, Variable):
@@ -213,6 +216,7 @@ _READERS: dict[str, Callable[..., Any]] = {
     "tuple": lambda *items: items,
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "formula": parse,
+    "curve": parse_curve,
     "variable": Variable.restored,
     "text": lambda name, codes, labels: Variable.restored(
         name, "label", labels.astype(object).insert(len(labels), None).to_numpy()[codes]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from formulareg.data.dataset import Dataset
 from formulareg.data.partitions import is_dask
+from formulareg.design.rows import weights_from_sigma
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, check_choice
 from formulareg.fitting import by_row
@@ -111,11 +112,18 @@ def _new_weights(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) 
         if fitted_rows:
             return np.asarray(sample.precisions())
         given = fit.weights_column
+        if fit.has_sigma and given is not None and given in table:
+            return sample.used(weights_from_sigma(table[given], table).numbers)
+        if fit.has_sigma and fit.rows_in_memory is not None:
+            weights = np.asarray(fit.rows_in_memory.precisions())
+            if weights.min() == weights.max():
+                return weights[:1]
         if given is None or given not in table:
             column = f"add the column {given!r} to the new data, or " if given else ""
             raise DataError(
                 "The fit is weighted, so the spread of a new observation depends on its weight: "
-                f"{column}pass weights=. Only prediction intervals and smeared means need it."
+                f"{column}pass weights={' (1 / σ²)' * fit.has_sigma}. Only prediction intervals "
+                "and smeared means need it."
             )
     if isinstance(given, Real):
         values = np.array([float(given)])

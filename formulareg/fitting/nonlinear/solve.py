@@ -1,0 +1,123 @@
+"""Find the least-squares values of a curve's parameters, or say why there are none."""
+
+import math
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg.lapack import dgeqp3, dtrtri
+
+from formulareg.errors import DataError, listing
+from formulareg.fitting.nonlinear.descent import (
+    Point,
+    minimise,
+    point_at,
+    rank_tolerance,
+    unit_columns,
+)
+from formulareg.fitting.nonlinear.guesses import Guesses
+from formulareg.fitting.nonlinear.problem import Problem
+from formulareg.fitting.nonlinear.search import starting_values
+from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.doubled import exactly
+from formulareg.linalg.solver import Solution
+
+_RANK_TRIALS = 20
+
+
+def least_squares_point(
+    problem: Problem, start: Floats, held: Floats, seed: int
+) -> tuple[Point, bool]:
+    """Return the minimum, and whether the `start` failed, so that a search had to replace it.
+
+    `held` has the fixed values, and `start` those and the starting ones. Any other is NaN.
+    """
+    free = np.flatnonzero(np.isnan(held))
+    is_given = not np.isnan(start[free]).all()
+    tried: list[Point] = []
+    for known in (start, held) if is_given else (held,):
+        starts = starting_values(problem, known, free, seed) if np.isnan(known).any() else [known]
+        tried += [minimise(problem, values, free) for values in starts]
+        # A minimum will not do if another descent got lower without finding one.
+        best = min(tried, key=lambda point: point.ssr)
+        for point in tried[-len(starts) :]:
+            is_lowest = point.ssr <= best.ssr * (1 + 1e-6) + 100 * best.rounding
+            if is_lowest and point.has_converged and not _is_degenerate(problem, point, held):
+                return point, is_given and known is held
+    raise _failure(problem, best, free)
+
+
+def _independent(problem: Problem, triangle: Floats) -> Mask:
+    """Choose as many independent columns of the gradient as there are, by a pivoted QR."""
+    pivoted, order = dgeqp3(unit_columns(triangle)[0])[:2]
+    kept = np.zeros(len(order), dtype=bool)
+    kept[order - 1] = np.abs(pivoted.diagonal()) > rank_tolerance(problem)
+    return kept
+
+
+def _is_degenerate(problem: Problem, point: Point, held: Floats) -> bool:
+    """Tell whether the gradient has less rank than elsewhere, as on the way to infinity."""
+    free = np.flatnonzero(np.isnan(held))
+    rank = np.count_nonzero(_independent(problem, point.triangle))
+    if rank == len(free) or point.ssr <= point.rounding or (point.values == problem.bounds).any():
+        return False
+    fewer = problem.thinned(5000)
+    draws = Guesses(fewer, held, np.random.default_rng(0)).draw(_RANK_TRIALS)
+    elsewhere = (point_at(fewer, values, free) for values in np.where(np.isnan(held), draws, held))
+    return any(
+        math.isfinite(other.ssr) and np.count_nonzero(_independent(problem, other.triangle)) > rank
+        for other in elsewhere
+    )
+
+
+def _failure(problem: Problem, point: Point, free: Ints) -> DataError:
+    if math.isinf(point.ssr):
+        return DataError(
+            "The fit did not converge: the curve is not finite in every row, at any values that "
+            "were tried. Check for roots and logarithms of negative numbers, or pass start=."
+        )
+    scaled = unit_columns(point.triangle)[0]
+    weakest = np.abs(linalg.svd(scaled)[2][-1]) > 0.05
+    reached = [f"{problem.parameters[j].label} = {point.values[j]:.3g}" for j in free[weakest]]
+    return DataError(
+        "The fit did not converge: no minimum was found, and the data say least about "
+        f"{listing(reached, most=8, quote=False)}, where it stopped. They may not bend or level "
+        "off as this curve does. Try a simpler curve, or pass fixed=, bounds= or start=."
+    )
+
+
+def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
+    """Record the minimum as the regression of Jθ + r on the gradient J, which has no constant."""
+    values, kept = point.values[free], _independent(problem, point.triangle)
+    scaled, lengths = unit_columns(point.triangle)
+    if not kept.all():
+        scaled = np.linalg.qr(scaled[:, kept])[0].T @ scaled
+    inverse = np.triu(dtrtri(scaled[:, kept])[0]) if kept.any() else np.zeros((0, 0))
+    basis, null = np.zeros((len(inverse), len(free))), np.eye(len(free))[~kept]
+    basis[:, kept] = inverse.T / lengths[kept]
+    null[:, kept] = -(inverse @ scaled[:, ~kept]).T
+    null[np.abs(null) < 1e4 * rank_tolerance(problem)] = 0
+    coordinates = scaled * lengths
+    effects = coordinates @ values
+
+    def padded(by_parameter: Floats, last: Floats | float = 0) -> Floats:
+        """Add the working columns of the constant and of the response."""
+        result = np.zeros((*by_parameter.shape[:-1], len(free) + 2), by_parameter.dtype)
+        result[..., 1:-1], result[..., -1] = by_parameter, last
+        return result
+
+    return Solution(
+        shift=np.zeros(len(free) + 2),
+        kept=padded(kept),  # type: ignore[arg-type]
+        coefficients=padded(values),
+        variances=padded(np.einsum("ij,ij->j", basis, basis)),
+        residual=exactly(padded(-values, 1)),
+        basis=padded(basis),
+        coordinates=padded(coordinates, effects),
+        null=padded(null / lengths),
+        lengths=padded(lengths, math.sqrt(effects @ effects + point.ssr)),
+        ssr=point.ssr,
+        centered_tss=math.nan,
+        rounding_squares=point.rounding,
+        has_constant=False,
+        precision=0,
+    )
