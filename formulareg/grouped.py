@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from formulareg import storage
+from formulareg.data.grouping import group_codes
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import FormularegError, check_choice, did_you_mean, warn
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.dask_rows import needs_all_rows
-from formulareg.fitting.groups import GroupEstimates, Groups, estimate_groups, group_codes
+from formulareg.fitting.groups import GroupEstimates, Groups, estimate_groups
 from formulareg.inference.hypotheses import linear
 from formulareg.linalg.arrays import Floats
 from formulareg.model.linear import LinearModel

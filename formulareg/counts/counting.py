@@ -14,8 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from formulareg.counts.result import warn_and_note
-from formulareg.data.dataset import Dataset, levels_of, paired_columns
+from formulareg.data.dataset import Dataset
 from formulareg.data.partitions import is_dask, reduce_partitions
+from formulareg.data.series import levels_of, paired_columns
 from formulareg.data.text_checks import lookalikes
 from formulareg.errors import DataError, did_you_mean, listing, plural
 from formulareg.linalg.arrays import Codes, Floats, Ints, Mask

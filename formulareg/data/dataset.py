@@ -1,23 +1,31 @@
 """The user's data, read one column at a time, whichever library holds it.
 
-A `Dataset` reads the columns of a frame by name. `as_series`, `paired_columns` and `levels_of` read
-columns that are passed on their own.
+This is also where a fit is kept apart from the user's later edits. A column that is read is copied.
+The exception is a long NumPy array in a pandas 3 frame, a Polars frame or an Arrow table, whose
+copy would take as long as the fit. No edit to the frame reaches such an array, but the user may
+hold the array itself, so its checksum is taken, and tested before a later call reads the rows.
 """
 
+import copy
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from formulareg.data.conversion import column_names, hashable, is_arrow
+from formulareg.data.grouping import grouped_by, interaction
 from formulareg.data.partitions import is_dask, is_lazy
-from formulareg.data.variable import Values, Variable, from_arrow, is_arrow, values_of
-from formulareg.errors import DataError, did_you_mean, listing, plural
-from formulareg.linalg.arrays import Codes, Ints
+from formulareg.data.variable import LONG, Values, Variable, checksum, values_of
+from formulareg.errors import DataError, did_you_mean, listing
+from formulareg.linalg.arrays import Ints
 
-# Under copy-on-write a shallow copy is enough to keep a fit safe from later edits to the frame.
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+# The most values in unread columns that are copied, with copy-on-write and without. A column
+# costs as much again as `_COLUMN_COST` values.
+_FEW_VALUES, _MOST_VALUES, _COLUMN_COST = 100_000, 10_000_000, 1000
 GIVEN_WEIGHTS = "the weights given"  # the name of weights that are no column of the data
 MOST_LISTED = 20  # a longer list is taken for values, not for columns
 
@@ -25,26 +33,28 @@ MOST_LISTED = 20  # a longer list is taken for values, not for columns
 class Dataset:
     """A pandas or Polars frame, an Arrow table or a dict. Columns are named by their text.
 
-    With `frozen`, the data will not change while they are in use, so no column is copied.
+    A name may also be that of a level of the index, or ``"a:b"`` for two columns crossed. With
+    `frozen`, the data will not change while they are in use, so no column is copied. With `copied`,
+    every column that is read is.
     """
 
     index: pd.Index
+    may_have_changed = False  # whether the user has had control since the checksums were tested
 
-    def __init__(self, data: Any, *, frozen: bool = False) -> None:
-        self._safe = frozen or _COPY_ON_WRITE
+    def __init__(self, data: Any, *, frozen: bool = False, copied: bool = False) -> None:
         if isinstance(data, pd.Series):  # one row, as from frame.loc[label]
             data = data.to_frame().T.infer_objects()
         elif isinstance(data, np.ndarray) and data.dtype.names:
-            data = pd.DataFrame(data)
+            data = pd.DataFrame({name: hashable(data[name]) for name in data.dtype.names})
         if isinstance(data, pd.DataFrame):
-            data = data.copy(deep=False)
+            data, self._copies_on_write = data.copy(deep=False), _COPY_ON_WRITE
             labels, self.index = data.columns.tolist(), data.index
         elif isinstance(data, Mapping):
             data = {k: pd.Series(v) if isinstance(v, dict) else v for k, v in data.items()}
-            labels, self.index = list(data), _index_of(data)
+            labels, self.index, self._copies_on_write = list(data), _index_of(data), False
         elif is_arrow(data) and hasattr(data, "columns"):
-            labels = getattr(data, "column_names", None) or data.columns
-            self.index = pd.RangeIndex(len(data))
+            data, self._copies_on_write = copy.copy(data), True
+            labels, self.index = column_names(data), pd.RangeIndex(len(data))
         elif is_dask(data):
             raise DataError("This needs the rows in memory, not on Dask. Call .compute() first.")
         else:
@@ -53,11 +63,13 @@ class Dataset:
                 f"The data cannot be a {type(data).__name__}. {remedy}: a pandas or Polars frame, "
                 "an Arrow table and a dict of columns all work."
             )
-        self._data = data
+        self._data, self._frozen, self._copied = data, frozen, copied
         self.names = list(map(str, labels))
         self._labels = labels
         self._positions = {name: i for i, name in enumerate(self.names)}
+        self._levels = {str(n): i for i, n in enumerate(self.index.names) if n is not None}
         self._read: dict[str, Variable] = {}
+        self._rows_of: tuple[Dataset, Ints] | None = None
         self.uncovered: dict[str, Ints] = {}  # by option, the rows that its Series has no label for
 
     @classmethod
@@ -67,36 +79,99 @@ class Dataset:
         dataset.index, dataset._read = index, dict(variables)
         return dataset
 
+    def take(self, rows: Ints) -> "Dataset":
+        """Return some of the rows, whose columns are read only when they are asked for."""
+        part = copy.copy(self)
+        part.index, part._read, part._rows_of = self.index[rows], {}, (self, rows)
+        return part
+
     def __contains__(self, name: str) -> bool:
-        return name in self._positions
+        if name in self._positions or name in self._levels:
+            return True
+        return isinstance(name, str) and ":" in name and all(map(self.__contains__, crossing(name)))
 
     def __getitem__(self, name: str) -> Variable:
         if name not in self._read:
-            if name not in self._positions:
-                raise DataError(self.absent(name))
-            if len(self._positions) < len(self.names) and self.names.count(name) > 1:
-                raise DataError(
-                    f"The data have {self.names.count(name)} columns named {name!r}. Rename or "
-                    "drop all but one."
-                )
-            self._read[name] = Variable(name, self._values(name))
+            self._read[name] = self._variable(name)
         return self._read[name]
 
-    def _values(self, name: str) -> Values:
+    def _variable(self, name: str) -> Variable:
+        if name not in self:
+            absent = [part for part in crossing(name) if part not in self]
+            raise DataError(self.absent(absent[0] if len(absent) == 1 else name))
+        if self._rows_of:
+            whole, rows = self._rows_of
+            return whole[name].take(rows)
+        if name not in self._positions:
+            if name in self._levels:
+                level = self.index.get_level_values(self._levels[name])
+                return Variable(name, values_of(level).copy())
+            return interaction(name, [self[part] for part in crossing(name)])
+        if len(self._positions) < len(self.names) and self.names.count(name) > 1:
+            raise DataError(
+                f"The data have {self.names.count(name)} columns named {name!r}. Rename or drop "
+                "all but one."
+            )
+        position = self._positions[name]
         if isinstance(self._data, pd.DataFrame):
-            values = _column_values(self._data, self._positions[name])
-            return values if self._safe else values.copy()
-        column = self._data[self._labels[self._positions[name]]]
-        if isinstance(self._data, dict):
-            if not pd.api.types.is_list_like(column):
-                column = [column] * len(self.index)
-            return self.aligned(column, f"The column {name!r}")
-        return values_of(column)
+            return self._guarded(name, _column_values(self._data, position))
+        column = self._data[self._labels[position]]
+        if not isinstance(self._data, dict):
+            return self._guarded(name, values_of(column))
+        if not pd.api.types.is_list_like(column):
+            column = [column] * len(self.index)
+        return Variable(name, self.aligned(column, f"The column {name!r}"))
+
+    def _guarded(self, name: str, values: Any) -> Variable:
+        """Make a variable that the user's edits cannot change unnoticed."""
+        if self._frozen:
+            return Variable(name, values)
+        is_plain = type(values) is np.ndarray and values.dtype.kind in "fiubMm"
+        is_long = is_plain and len(values) >= LONG and values.itemsize <= 8
+        if self._copied or not (self._copies_on_write and is_long and values.flags.c_contiguous):
+            return Variable(name, values.copy())
+        variable = Variable(name, values)
+        variable.first_checksum = checksum(variable.data)
+        return variable
+
+    def check_unchanged(self) -> None:
+        """Refuse if the user has written to a column that was not copied."""
+        for variable in list(self._read.values()) if self.may_have_changed else ():
+            first = variable.first_checksum
+            if first is not None and not np.array_equal(first, checksum(variable.data)):
+                raise DataError(
+                    f"The array that holds {variable.name} has been changed since the fit, and "
+                    "this needs the fitted rows. Fit again; to keep a model while you reuse the "
+                    "array, fit it to data.copy()."
+                )
+        self.may_have_changed = False
+
+    def keep_unread_columns(self) -> None:
+        """Keep the other columns as they are now, since a later call may name one as clusters.
+
+        If they are too many to copy, they are left to copy-on-write, or else forgotten.
+        """
+        unread = self._positions.keys() - self._read.keys()
+        most = _FEW_VALUES if self._copies_on_write else _MOST_VALUES
+        if not unread or is_arrow(self._data):
+            return
+        if len(unread) * (len(self.index) + _COLUMN_COST) > most:
+            for name in () if self._copies_on_write else unread:
+                del self._positions[name]
+        elif isinstance(self._data, dict):
+            for label in (self._labels[self._positions[name]] for name in unread):
+                with suppress(TypeError):  # an iterator cannot be copied, nor be a column
+                    self._data[label] = copy.copy(self._data[label])
+        else:
+            self._data = self._data.copy()
 
     def absent(self, name: str) -> str:
         """Say that a column is absent, and what may have been meant."""
-        if name in map(str, self.index.names) and name != "None":
-            return f"{name!r} is in the data's index, not a column. Call reset_index() first."
+        if name in self.names:
+            return (
+                f"The model did not keep the column {name!r}: the data were too large to copy, and "
+                f"may have been edited since. Pass the column itself, as data[{name!r}]."
+            )
         advice = did_you_mean(name, self.names) or f" They have {listing(self.names, most=8)}."
         if len(self.names) == 1 and len(re.split(r"[;,\t|]", self.names[0])) > 1:
             advice = f" Their only column is {self.names[0]!r}: read the file with the right sep=."
@@ -130,6 +205,9 @@ class Dataset:
         """Read an option that is a column's name, a Series or an array."""
         if isinstance(given, Variable):
             return given
+        if isinstance(given, pd.Grouper):
+            key = vars(given)["key"]
+            return grouped_by(given, None if key is None else self[str(key)], self.index)
         if not pd.api.types.is_list_like(given):
             return self[str(given)]
         if option in ("weights", "groups") and self._covers_part(given):
@@ -165,7 +243,10 @@ class Dataset:
         """Read an option that may also be None, or several columns."""
         if given is None:
             return ()
-        if isinstance(given, pd.DataFrame):
+        several: list[Any]
+        if is_arrow(given) and hasattr(given, "columns"):
+            several = [given[name] for name in column_names(given)]
+        elif isinstance(given, pd.DataFrame):
             several = [given.iloc[:, i] for i in range(given.shape[1])]
         elif isinstance(given, np.ndarray) and given.ndim == 2:
             several = list(given.T)
@@ -186,8 +267,16 @@ class Dataset:
     def _lists_columns(self, given: Collection[Any]) -> bool:
         """Tell a list of columns from a list with one label for each row."""
         if len(given) == len(self.index):
-            return all(isinstance(one, Variable) or np.ndim(one) or one in self for one in given)
+            return all(
+                isinstance(one, Variable | pd.Grouper) or np.ndim(one) or one in self
+                for one in given
+            )
         return len(given) <= MOST_LISTED
+
+
+def crossing(name: str) -> list[str]:
+    """Return the names of the columns that ``"a:b"`` crosses."""
+    return [part.strip() for part in name.split(":")]
 
 
 def _column_values(frame: pd.DataFrame, position: int) -> Values:
@@ -203,68 +292,3 @@ def _index_of(columns: dict[Any, Any]) -> pd.Index:
     vectors = [values for values in columns.values() if pd.api.types.is_list_like(values)]
     longest = max(vectors, key=lambda v: (len(v), isinstance(v, pd.Series)), default=[None])
     return longest.index if isinstance(longest, pd.Series) else pd.RangeIndex(len(longest))
-
-
-def as_series(column: object) -> "pd.Series[Any]":
-    """Return one column of observations as a Series, numbered from 0 if it had no index."""
-    if isinstance(column, pd.DataFrame) and column.shape[1] == 1:
-        return column.iloc[:, 0]
-    if isinstance(column, pd.Series):
-        return column
-    if isinstance(column, np.ndarray) and column.shape[1:] == (1,):
-        column = column[:, 0]
-    if is_arrow(column):
-        return as_series(from_arrow(column)).reset_index(drop=True)
-    if isinstance(column, str):
-        raise DataError(
-            f"Expected a column of observations, but got the text {column!r}. Pass the column "
-            "itself, such as df['a']; options go by keyword."
-        )
-    flat = isinstance(column, Iterable) and getattr(column, "ndim", 1) == 1
-    if not flat or isinstance(column, Mapping | set):
-        raise DataError(
-            f"Expected one column of observations, such as df['a']; got {type(column).__name__}."
-        )
-    return pd.Series(column, copy=False)
-
-
-def paired_columns(given: Sequence[object]) -> "tuple[list[pd.Series[Any]], str]":
-    """Pair rows by index where the columns have one, and by position where they do not.
-
-    Also return a warning for the caller to give, which is empty unless rows were left out.
-    """
-    columns = [as_series(column) for column in given]
-    indexes = [column.index for column in given if isinstance(column, pd.Series | pd.DataFrame)]
-    if all(index.equals(indexes[0]) for index in indexes[1:]):
-        if len(set(map(len, columns))) > 1:
-            lengths = " and ".join(f"{len(column):,}" for column in columns)
-            raise DataError(f"The columns must be equally long, but have {lengths} rows.")
-        return columns, ""
-    remedy = "Take them from one frame, or pass .to_numpy() of each to pair them by position."
-    if len(indexes) < len(columns) or not all(index.is_unique for index in indexes):
-        raise DataError(f"The columns' indexes differ, and cannot pair their rows. {remedy}")
-    shared = indexes[0]
-    for index in indexes[1:]:
-        shared = shared[shared.isin(index)] if index.nlevels == shared.nlevels else shared[:0]
-    if shared.empty:
-        raise DataError(f"The columns' indexes have no label in common. {remedy}")
-    loss = ""
-    if any(len(index) > len(shared) for index in indexes):
-        lost = " and ".join(f"{len(index) - len(shared):,} of {len(index):,}" for index in indexes)
-        loss = (
-            f"The columns' indexes differ: {plural(len(shared), 'row')} could be paired, and "
-            f"{lost} rows were left out. {remedy}"
-        )
-    return [column.reindex(shared) for column in columns], loss
-
-
-def levels_of(column: "pd.Series[Any]") -> tuple[Codes, pd.Index]:
-    """Return each row's code, -1 where missing, and the column's levels, under its name."""
-    codes, levels = Variable("A column", values_of(column), as_labels=True).cells
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        # Unused categories keep their place, unless they are the remains of a far larger frame.
-        if len(levels) > 1000:
-            codes, seen = column.factorize()
-            levels = pd.Index(seen)
-        levels = pd.CategoricalIndex(levels, dtype=column.dtype)
-    return codes, levels.set_names([column.name])

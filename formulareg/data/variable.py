@@ -1,7 +1,5 @@
 """One column, read from any dtype as numbers, booleans, labels, dates or durations."""
 
-import math
-import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -12,14 +10,16 @@ from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 from pandas.api.types import infer_dtype
 
-from formulareg.errors import DataError
+from formulareg.data import conversion
+from formulareg.errors import DataError, listing
 from formulareg.linalg.arrays import Codes, Floats, Ints, compacted, narrowest
 
 Kind = Literal["number", "boolean", "label", "date", "duration"]
 Values = NDArray[Any] | ExtensionArray
 
 NOWHERE: Ints = np.empty(0, dtype=np.intp)  # the positions of no rows
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+LONG = 20_000  # from this many rows, a column is not copied if a checksum can guard it instead
+_CHECKSUM_WEIGHTS = 1 + np.sqrt(np.arange(1001) + 0.5) % 1
 _DAY = pd.Timedelta(days=1)
 _PER_DAY = {unit: 86_400 * 1000**k for k, unit in enumerate(["s", "ms", "us", "ns"])}
 _KINDS: dict[str, Kind] = {
@@ -32,19 +32,23 @@ _KINDS: dict[str, Kind] = {
 
 def values_of(data: Any) -> Values:
     """Return the values of a Series, an array or a list, without copying them."""
-    if type(data) is np.ndarray or isinstance(data, ExtensionArray):
+    if type(data) is np.ndarray:
         return data
+    if isinstance(data, ExtensionArray):
+        return conversion.from_arrow_dtype(data) if isinstance(data.dtype, pd.ArrowDtype) else data
     if isinstance(data, pd.Series | pd.Index):
-        return data.to_numpy() if isinstance(data.dtype, np.dtype) else data.array
+        return data.to_numpy() if isinstance(data.dtype, np.dtype) else values_of(data.array)
     if isinstance(data, pd.DataFrame):
         one = data.shape[1] == 1
         return values_of(data.iloc[:, 0]) if one else data.to_numpy(dtype=float, na_value=np.nan)
-    if is_arrow(data):
-        return values_of(from_arrow(data))
+    if conversion.is_arrow(data):
+        return values_of(conversion.from_arrow(data))
     if isinstance(data, np.ma.MaskedArray):
+        if data.ndim == 1 and data.dtype.kind in "iu":
+            return pd.arrays.IntegerArray(data.data, np.ma.getmaskarray(data))
         return values_of(pd.DataFrame(data) if data.ndim > 1 else pd.Series(data))
     if isinstance(data, list | tuple) and not _is_matrix(data):
-        return values_of(pd.Series(data))  # NumPy would turn a NaN among text into "nan"
+        return values_of(conversion.from_list(data))  # NumPy would write NaN among text as "nan"
     return np.asarray(data)
 
 
@@ -57,21 +61,25 @@ class Variable:
     """A column of the data or the value of an expression. Only numbers may have two dimensions.
 
     Objects get the dtype that their contents call for, unless they are only wanted `as_labels`.
+    Periods are held as the dates on which they start, and `period` names their dtype.
     """
+
+    period: str | None = None
+    first_checksum: NDArray[Any] | None = None  # set where the user may still write to the values
 
     def __init__(self, name: str, data: Values, *, as_labels: bool = False) -> None:
         self.name = name
         long_numbers = False
         if data.dtype.kind in "OUSV" and not as_labels:
-            data, long_numbers = _with_inferred_dtype(data)
+            data, long_numbers = conversion.with_inferred_dtype(data)
+            if isinstance(data, pd.arrays.PeriodArray):
+                self.period, data = data.dtype.name, data.to_timestamp()
         elif data.dtype.kind == "c" and not as_labels:
             raise DataError(f"{name} holds complex numbers. Use its real part or its modulus.")
         elif not isinstance(data, np.ndarray):
             data = np.asarray(data) if isinstance(data.dtype, pd.SparseDtype) else data
-        elif not data.dtype.isnative or data.dtype == np.float16:  # pandas cannot hash these
-            data = data.astype(
-                np.float32 if data.dtype == np.float16 else data.dtype.newbyteorder()
-            )
+        else:
+            data = conversion.hashable(data)
         self.data: Any = data
         self.kind: Kind = "number" if long_numbers else _KINDS.get(data.dtype.kind, "label")
         if data.ndim > 1:
@@ -83,7 +91,7 @@ class Variable:
         return len(self.data)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Variable.restored, (self.name, self.kind, self.data)
+        return Variable.restored, (self.name, self.kind, self.data, self.period)
 
     @property
     def is_text(self) -> bool:
@@ -143,6 +151,7 @@ class Variable:
     def cells(self) -> tuple[Codes, pd.Index]:
         """Each row's code, -1 where missing, and the values that the codes stand for."""
         if isinstance(self.data, pd.Categorical):
+            refuse_mixed_types(self.name, self.data.categories)
             return self.data.codes, self.data.categories
         if self.data.ndim > 1:
             raise DataError(f"{self.name} has several columns, so it cannot be categorical.")
@@ -162,6 +171,7 @@ class Variable:
         if self.is_single_precision:  # the level 0.1, not 0.10000000149
             distinct = np.asarray(distinct, dtype=np.float32).astype(str).astype(float)
         labels = pd.Index(distinct, dtype=distinct.dtype, tupleize_cols=False)
+        refuse_mixed_types(self.name, labels)
         return codes.astype(narrowest(len(distinct))), labels
 
     @cached_property
@@ -170,7 +180,7 @@ class Variable:
         is_whole = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "iub"
         if self.kind == "label":
             finite = self.cells[0] >= 0
-        elif is_whole or _is_surely_finite(self.uncopied):
+        elif is_whole or (self.first_checksum is not None and self.first_checksum.dtype == float):
             return NOWHERE
         else:
             finite = np.isfinite(self.uncopied)
@@ -188,25 +198,51 @@ class Variable:
 
     def without_rows(self) -> "Variable":
         """Return a variable of the same kind and dtype, with no rows."""
-        return Variable.restored(self.name, self.kind, self.data[:0].copy())
+        return Variable.restored(self.name, self.kind, self.data[:0].copy(), self.period)
 
     @classmethod
-    def restored(cls, name: str, kind: Kind, data: Values) -> "Variable":
+    def restored(cls, name: str, kind: Kind, data: Values, period: str | None = None) -> "Variable":
         """Return a variable whose kind is known, even where no value shows it."""
         variable = object.__new__(cls)
-        variable.name, variable.kind, variable.data = name, kind, data
+        variable.name, variable.kind, variable.data, variable.period = name, kind, data, period
         return variable
 
     def take(self, positions: Ints) -> "Variable":
         """Return some of the rows."""
-        return Variable.restored(self.name, self.kind, self.data[positions])
+        return Variable.restored(self.name, self.kind, self.data[positions], self.period)
 
 
-def _is_surely_finite(numbers: NDArray[Any]) -> bool:
-    """Check by a sum of squares, which is quicker than testing each number."""
-    # BLAS takes every core, which would only get in the way of Dask's threads.
-    is_alone = threading.current_thread() is threading.main_thread()
-    return is_alone and numbers.flags.c_contiguous and math.isfinite(np.vdot(numbers, numbers))
+def checksum(values: NDArray[Any]) -> NDArray[Any]:
+    """Return a weighted sum of each 1,001 values, which an edit or a shuffle would change.
+
+    The sums are floats if the values are finite floats, and otherwise sums of their bits. So they
+    cost no more than the search for missing values, which they replace.
+    """
+
+    def sums(values: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+        end = len(values) - len(values) % len(weights)
+        blocks = np.einsum("ij,j->i", values[:end].reshape(-1, len(weights)), weights)
+        return np.append(blocks, values[end:])
+
+    if values.dtype == float and np.isfinite(found := sums(values, _CHECKSUM_WEIGHTS)).all():
+        return found
+    odd_weights = _CHECKSUM_WEIGHTS.view(np.uint64) | np.uint64(1)
+    return sums(values.view(f"u{values.itemsize}"), odd_weights)
+
+
+def refuse_mixed_types(name: str, labels: pd.Index) -> None:
+    """Refuse labels among which one value stands both as text and not, as 1 and "1" do."""
+    if labels.dtype != object or not infer_dtype(labels).startswith("mixed"):
+        return
+    is_text = np.array([isinstance(label, str) for label in labels])
+    texts, others = labels[is_text], labels[~is_text]
+    as_numbers = pd.to_numeric(texts.to_series(), errors="coerce")
+    twins = texts.isin(others.map(str)) | as_numbers.isin(others).to_numpy()
+    if twins.any():
+        raise DataError(
+            f"{name} holds the same labels both as text and not ({listing(texts[twins], most=3)}), "
+            "as when two files are joined. Give them one type, with pd.to_numeric or .astype(str)."
+        )
 
 
 def _factorize(data: Any) -> tuple[Ints, Any]:
@@ -233,61 +269,3 @@ def ranks(labels: pd.Index) -> Ints:
         return pd.factorize(labels, sort=True)[0]
     except TypeError:
         return np.arange(len(labels))
-
-
-def _with_inferred_dtype(data: Any) -> tuple[Any, bool]:
-    """Give values of an object-like dtype the dtype that their contents call for.
-
-    Also tell whether they are numbers that stay objects: IDs that float64 would merge.
-    """
-    if isinstance(data.dtype, pd.PeriodDtype):
-        return data.to_timestamp(), False
-    if isinstance(data.dtype, pd.ArrowDtype):
-        import pyarrow as pa
-
-        if pa.types.is_dictionary(data.dtype.pyarrow_dtype):
-            return values_of(pa.array(data)), False
-        if data.dtype.pyarrow_dtype not in (pa.string(), pa.large_string()):
-            data = np.fromiter(pa.array(data).to_pylist(), dtype=object, count=len(data))
-    if not isinstance(data, np.ndarray):
-        return data, False
-    data = data.astype(object, copy=False)
-    if data.ndim > 1 or (len(data) and isinstance(data[0], str)):
-        return data, False
-    absent: Any = pd.isna(data)
-    present = data[~absent]
-    contents = infer_dtype(present)
-    if contents in ("date", "datetime", "datetime64"):
-        if getattr(present[0], "tzinfo", None) is not None:  # offsets may differ by row
-            zones = {value.tzinfo for value in present}
-            return values_of(pd.to_datetime(pd.Series(data), utc=len(zones) > 1)), False
-        return np.where(absent, np.array(None), data).astype("datetime64[us]"), False
-    if contents in ("timedelta", "timedelta64"):
-        return values_of(pd.to_timedelta(pd.Series(data))), False
-    if contents == "boolean":
-        return pd.arrays.BooleanArray(np.where(absent, False, data).astype(bool), absent), False
-    if contents in _NUMBERS or (
-        contents.startswith("mixed") and all(hasattr(v, "as_integer_ratio") for v in present)
-    ):
-        filled = np.where(absent, np.nan, data)
-        numbers = filled.astype(float)
-        if contents != "floating" and (np.abs(numbers) > 2**53).any():
-            return filled, True
-        return pd.array(numbers, dtype="Int64") if contents == "integer" else numbers, False
-    return data, False
-
-
-def is_arrow(data: object) -> bool:
-    """Tell whether something is a column or a table of Arrow's or of Polars'."""
-    return hasattr(data, "to_pandas")
-
-
-def from_arrow(data: Any) -> Any:
-    """Convert a column or a table of Arrow's or of Polars' to pandas.
-
-    Their unordered categories come in order of appearance, which must not choose the baseline.
-    """
-    data = data.to_pandas()
-    if data.ndim == 1 and isinstance(data.dtype, pd.CategoricalDtype) and not data.cat.ordered:
-        return data.cat.reorder_categories(data.cat.categories.sort_values())
-    return data

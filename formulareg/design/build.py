@@ -6,8 +6,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from formulareg.data.dataset import MOST_LISTED, Dataset
+from formulareg.data.dataset import MOST_LISTED, Dataset, crossing
+from formulareg.data.text_checks import warn_of_lookalikes
+from formulareg.data.total_row import check_total_row
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.design.columns import RESPONSE, build_columns
 from formulareg.design.factor import Factor, check_levels, describe, describe_response, encode
@@ -25,6 +28,8 @@ from formulareg.formula.learning import Learned
 from formulareg.formula.names import Namespace
 from formulareg.formula.parse import read_formula
 from formulareg.linalg.arrays import Ints
+
+MOST_SPELLINGS = 1000  # more labels are IDs, in which case may well matter
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +58,9 @@ class Roles:
         names: list[str] = []
         for given in (self.weights, self.groups, self.absorb, self.by, *self.extras.values()):
             several = given[:MOST_LISTED] if isinstance(given, list | tuple) else [given]
-            names += [one for one in several if isinstance(one, str)]
+            for one in several:
+                name = vars(one)["key"] if isinstance(one, pd.Grouper) else one
+                names += {name, *crossing(name)} if isinstance(name, str) else ()
         return names
 
 
@@ -185,10 +192,16 @@ def prepare(
     scope: Mapping[str, Any] | None = None,
 ) -> tuple[Sample, RowCounts]:
     """Read a formula and in-memory data. `scope` is by default the caller's variables."""
-    table = Dataset(data) if isinstance(text, str) else Dataset({})
+    table = Dataset(data if isinstance(text, str) else {}, copied=roles.by is not None)
     names = Namespace(read_formula(text, table.names, roles.column_names()), table, scope)
     check_idle_terms(names)
-    return from_reading(Reading(names, roles), missing)
+    sample, row_counts = from_reading(Reading(names, roles), missing)
+    check_total_row(table, list(sample.variables.values()), sample.positions)
+    for factor in (*sample.groups, *sample.absorbed, *table.variables(roles.by, "by")):
+        if factor.kind == "label" and len(factor.cells[1]) <= MOST_SPELLINGS:
+            warn_of_lookalikes(factor.name, sample.cells(factor)[1].tolist())
+    table.keep_unread_columns()
+    return sample, row_counts
 
 
 def from_reading(
@@ -222,7 +235,8 @@ def prepare_subset(
     roles = Roles(sample.weights, groups, absorbed, extras=sample.extras)
     names = sample.design.names_in(Dataset.of(sample.variables, sample.all_index))
     reading = Reading(names, roles, exclude=np.union1d(exclude, sample.excluded))
-    return from_reading(reading, whole=whole)
+    subset, row_counts = from_reading(reading, whole=whole)
+    return replace(subset, source=sample.source), row_counts
 
 
 def with_groups(sample: Sample, groups: Any) -> Sample:
@@ -240,4 +254,6 @@ def with_groups(sample: Sample, groups: Any) -> Sample:
                 f"{group.name} is missing in {describe_rows(lacking, sample.all_index)} of those "
                 "fitted. Pass groups= to ols(), which leaves such rows out."
             )
-    return replace(sample, groups=found)
+    # The rows that lack one of the earlier clusters must stay out of any later fit.
+    earlier = {f"clusters {group.name}": group for group in sample.groups if len(group.missing)}
+    return replace(sample, groups=found, extras=sample.extras | earlier)

@@ -111,6 +111,8 @@ def _columns(
         (info,) = patsy.design_matrix_builders(
             [list(terms.values())], lambda: iter([placeholders]), patsy.EvalEnvironment([])
         )
+    except MemoryError:
+        raise
     except Exception as error:
         raise _bad_contrast(formula, factors, contrasts, error) from None
     if len(info.column_names) > MOST_COLUMNS:

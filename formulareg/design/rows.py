@@ -1,13 +1,12 @@
 """Evaluate a formula on a table, and decide which rows are complete."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import as_strided
 
 from formulareg.data.dataset import GIVEN_WEIGHTS, Dataset
 from formulareg.data.variable import NOWHERE, Variable
@@ -125,8 +124,6 @@ def evaluate_rows(
     """
     needed = [variable for binding in bindings for variable in binding.required]
     needed += [*extras, *absorbed, *([] if weights is None else [weights])]
-    if len(index) > 10_000:
-        _scan_row_major(needed)
     gaps = {variable.name: variable.missing for variable in needed if len(variable.missing)}
     weightless = NOWHERE if weights is None else _zero_weight_rows(weights, index)
     frozen = learned is not None and not partition
@@ -287,28 +284,3 @@ def _checked_counts(counts: Variable, index: pd.Index) -> Ints:
     if whole.sum() > MOST_COUNTED:
         raise DataError(f"The counts in {counts.name} may add up to at most {MOST_COUNTED:.0e}.")
     return whole.astype(np.int64)
-
-
-def _scan_row_major(variables: Iterable[Variable]) -> None:
-    """Find missing and infinite values in one pass, for columns that share a row-major array.
-
-    Checking them one by one would read the whole array for each, and slow the fit by a third.
-    """
-    neighbours: dict[object, list[Variable]] = defaultdict(list)
-    for variable in variables:
-        base = getattr(variable.data, "base", None)
-        if type(base) is np.ndarray and base.dtype == variable.data.dtype == float:
-            neighbours[id(base), variable.data.strides].append(variable)
-    for group in neighbours.values():
-        group.sort(key=lambda variable: variable.data.ctypes.data)
-        first, last = group[0].data, group[-1].data
-        width = (last.ctypes.data - first.ctypes.data) // 8 + 1
-        if first.ndim > 1 or not 1 < width <= min(first.strides[0] // 8, 8 * len(group)):
-            continue
-        rows = as_strided(first, (len(first), width), (*first.strides, 8), writeable=False)
-        with np.errstate(all="ignore"):
-            suspects = np.flatnonzero(~np.isfinite(rows @ np.ones(width)))
-        found = ~np.isfinite(rows[suspects])
-        for variable in group:
-            column = (variable.data.ctypes.data - first.ctypes.data) // 8
-            variable.not_finite = suspects[found[:, column]]

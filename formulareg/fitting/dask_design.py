@@ -104,7 +104,8 @@ def _examples(reading: Reading) -> tuple[Ints, bool]:
     rows = reading.rows
     if not rows.row_counts.used:
         return np.empty(0, dtype=np.intp), False
-    used = np.arange(rows.row_counts.used) if rows.keep is None else np.flatnonzero(rows.keep)
+    everything = np.arange(len(reading.names.table.index))
+    used = everything if rows.keep is None else everything[rows.keep]
 
     def first_of_each_level(variable: Variable) -> Ints:
         return used[~pd.Index(variable.cells[0][used]).duplicated()]

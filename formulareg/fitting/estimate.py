@@ -70,7 +70,6 @@ def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
 def refit_without(fit: Fit, positions: Ints) -> Fit:
     """Fit again without the rows at these positions among those used."""
     sample = fit.rows("without()")
-    sample = replace(sample, groups=sample.groups if fit.covariance.clusters else ())
     exclude = positions if sample.positions is None else sample.positions[positions]
     again = fit.refit(FitData.of(*prepare_subset(sample, exclude)))
     return finished_as(again, fit.covariance.kind, fit.covariance.maxlags)

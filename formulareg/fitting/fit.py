@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
@@ -283,7 +284,7 @@ class Fit(ABC):
     @property
     def rows_in_memory(self) -> Sample | None:
         """All the fitted rows, unless they are on Dask."""
-        return self.source.sample if isinstance(self.source, InMemory) else None
+        return self.rows("") if isinstance(self.source, InMemory) else None
 
     def refuse_if_absorbed(self, purpose: str) -> None:
         """Refuse what needs a coefficient, or a leverage, for the absorbed levels."""
@@ -296,6 +297,11 @@ class Fit(ABC):
     def encode(self, data: object) -> Sample:
         """Encode new rows as the fitted ones were. Incomplete ones are not among those used."""
         design = self.design
+        if isinstance(data, Real | str | list | tuple | range):
+            columns = ", ".join(f"{name!r}: ..." for name in design.predictors[:8])
+            raise FormularegError(
+                f"New rows need their columns' names. Pass a frame, or a dict: {{{columns}}}."
+            )
         # A function of the caller's may read variables that have changed since it was last tried.
         if any(map(callable, design.constants.values())):
             vars(self).pop("_not_by_row", None)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulareg.data.variable import NOWHERE, Variable, ranks
+from formulareg.data.variable import NOWHERE
 from formulareg.design.build import prepare_subset
 from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
@@ -20,7 +20,7 @@ from formulareg.fitting.estimate import finished_as
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.fitting.source import FitData
-from formulareg.linalg.arrays import Codes, Floats, Ints, narrowest, rows_in_order
+from formulareg.linalg.arrays import Floats, Ints, rows_in_order
 from formulareg.linalg.batched import LEVERAGE_POWERS, Batch, fit_batch
 from formulareg.linalg.blocks import Block
 
@@ -52,6 +52,7 @@ class Groups:
         rows = rows[starts[group] : starts[group] + sizes[group]]
         alone = replace(
             sample,
+            source=sample.source and sample.source.take(rows),
             all_index=sample.all_index[rows],
             variables={name: variable.take(rows) for name, variable in sample.variables.items()},
             weights=None if sample.weights is None else sample.weights.take(rows),
@@ -115,32 +116,6 @@ class Members(NamedTuple):
         """Sort rows by their codes, keeping their order within a group."""
         sizes = np.bincount(codes, minlength=count)
         return cls(rows_in_order(codes), np.cumsum(sizes) - sizes, sizes)
-
-
-def group_codes(by: Sequence[Variable]) -> tuple[Ints, pd.Index]:
-    """Number the combinations of values that occur, in sorted order; -1 where one is missing."""
-    codes, keys = np.zeros(len(by[0]), dtype=np.intp), list[pd.Index]()
-    for variable in by:
-        own, labels = variable.cells
-        if not isinstance(variable.data, pd.Categorical):
-            places = ranks(labels)
-            own = np.append(places, -1).astype(narrowest(len(labels))).take(own)
-            labels = labels.take(np.argsort(places))
-        codes, keys = crossed(codes, keys, own, labels)
-    names = [variable.name for variable in by]
-    if len(by) == 1:
-        return codes, keys[0].rename(names[0])
-    return codes, pd.MultiIndex.from_arrays(keys, names=names)
-
-
-def crossed(
-    groups: Ints, keys: list[pd.Index], codes: Codes, labels: pd.Index
-) -> tuple[Ints, list[pd.Index]]:
-    """Split groups by a further variable's codes. `keys` has each variable's label by group."""
-    complete, result = (groups >= 0) & (codes >= 0), np.full(len(groups), -1)
-    result[complete], pairs = pd.factorize((groups * len(labels) + codes)[complete], sort=True)
-    earlier, latest = np.divmod(pairs, len(labels))
-    return result, [*(key[earlier] for key in keys), labels[latest]]
 
 
 _TOO_FEW = "too few complete rows"

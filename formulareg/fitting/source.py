@@ -58,10 +58,12 @@ class InMemory:
         self, summarise: Callable[[Sample], Summary], merge: Callable[[list[Summary]], Summary]
     ) -> Summary:
         """Summarise the one sample."""
-        return summarise(self.sample)
+        return summarise(self.whole(""))
 
     def whole(self, purpose: str) -> Sample:
-        """Return the one sample."""
+        """Return the one sample, unless the user has written to its arrays."""
+        if self.sample.source:
+            self.sample.source.check_unchanged()
         return self.sample
 
 
@@ -93,7 +95,7 @@ class Transformed:
     ) -> Summary:
         """Summarise each transformed sample."""
         if isinstance(self.source, InMemory):
-            return summarise(self._sample)
+            return summarise(self.whole(""))
         transform = self.transform  # so that the source itself is not sent to Dask's workers
         return self.source.reduce(lambda sample: summarise(transform(sample)), merge)
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting import estimate
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.source import InMemory
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.profile import profile_limits
@@ -21,6 +22,23 @@ from formulareg.model.hypotheses import HypothesisMethods
 from formulareg.model.plots import PlotMethods
 from formulareg.model.rows import RowMethods
 from formulareg.render import Displayable, Summary
+
+_IN_OTHER_TOOLS = {
+    "params": "coef coef_ coefs coefficients beta estimates",
+    "bse": "se stderr std_err std_errors",
+    "pvalues": "pvalue p_values pvals",
+    "resid": "residuals residual resids",
+    "fittedvalues": "fitted fitted_values",
+    "ssr": "rss sse",
+    "centered_tss": "tss sst",
+    "rsquared": "r2 r_squared score",
+    "rsquared_adj": "adj_r2 adj_r_squared",
+    "llf": "loglik logLik",
+    "conf_int()": "confint",
+    "cov_params()": "vcov",
+    "influence()": "get_influence",
+    "predict_interval()": "get_prediction",
+}
 
 
 class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayable):
@@ -35,6 +53,26 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
+
+    @property
+    def _fit(self) -> Fit:
+        """The record. Every call begins here, and the user may have edited data since the last."""
+        source = self._record.source
+        if isinstance(source, InMemory) and source.sample.source:
+            source.sample.source.may_have_changed = True
+        return self._record
+
+    @_fit.setter
+    def _fit(self, fit: Fit) -> None:
+        self._record = fit
+
+    if not TYPE_CHECKING:  # which would then accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            for ours, theirs in _IN_OTHER_TOOLS.items():
+                if name in theirs.split() and hasattr(type(self), ours.removesuffix("()")):
+                    raise AttributeError(f"A model has no {name!r}. Write model.{ours}.")
+            return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.to_state(fit=self._fit)

@@ -100,7 +100,7 @@ class Writer:
             keep = data.categories.isin(self._categories.get(name, []))
             keep[data.codes[data.codes >= 0]] = True
             data = data.set_categories(data.categories[keep])
-        return self._tagged("variable", name, variable.kind, data)
+        return self._tagged("variable", name, variable.kind, data, variable.period)
 
     def _from_numpy(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -163,6 +163,8 @@ class Writer:
         text = str(value) if may_be_label else type(value).__name__
         try:
             return "object", pickle.dumps(value), text
+        except MemoryError:
+            raise
         except Exception:
             key = id(value)
             with suppress(TypeError):

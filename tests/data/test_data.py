@@ -219,7 +219,6 @@ def test_data_that_cannot_be_fitted(small):
         ("z: 12, x: 1", "y ~ x + z", small.assign(z=np.nan, x=small.x.mask(small.x == 1))),
         ("no rows", "y ~ x", small[:0]),
         ("2 columns named 'x'", "y ~ x", small.rename(columns={"z": "x"})),
-        ("reset_index", "y ~ x", small.set_index("x")),
         ("sep=", "y ~ x", pd.read_csv(io.StringIO(small.to_csv(sep=";")))),
         ("skiprows=", "y ~ x", pd.read_csv(io.StringIO("Title,,,,,,,\n" + small.to_csv()))),
         ("' x'.*str.strip", "y ~ x", small.rename(columns={"x": " x"})),

@@ -20,8 +20,8 @@ from formulareg.counts.labels import is_positions
 from formulareg.counts.pvalues.choice import PValue
 from formulareg.counts.result import CountResult, warn_and_note
 from formulareg.counts.totals import without_totals
+from formulareg.data.conversion import from_arrow, is_arrow
 from formulareg.data.partitions import is_dask
-from formulareg.data.variable import from_arrow, is_arrow
 from formulareg.errors import DataError, listing, plural
 from formulareg.linalg.arrays import Ints, Mask
 from formulareg.render import Table

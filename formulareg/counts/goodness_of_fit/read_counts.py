@@ -18,8 +18,8 @@ from formulareg.counts.labels import (
     read_ranges,
 )
 from formulareg.counts.result import warn_and_note
-from formulareg.data.dataset import as_series
 from formulareg.data.partitions import is_dask
+from formulareg.data.series import as_series
 from formulareg.errors import DataError, listing, plural
 from formulareg.linalg.arrays import Floats, Ints
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from formulareg.counts.goodness_of_fit.rounding import Rounding, find_rounding, rounding_of_most
-from formulareg.data.dataset import as_series
 from formulareg.data.partitions import is_dask, reduce_partitions
+from formulareg.data.series import as_series
 from formulareg.data.variable import Variable, values_of
 from formulareg.errors import DataError, listing
 from formulareg.linalg.arrays import Floats, Ints
