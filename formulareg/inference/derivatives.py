@@ -17,6 +17,14 @@ from formulareg.inference.effects.reference_grid import from_numbers
 from formulareg.linalg.arrays import EPSILON, Floats, Ints
 
 
+def spread_of(sample: Sample, name: str) -> float:
+    """Return the size of a usual change in a variable."""
+    numbers = sample.used(sample.variables[name].numbers)
+    return float(
+        np.nanstd(numbers[:: len(numbers) // _CHUNK + 1]) or np.nanmax(np.abs(numbers)) or 1
+    )
+
+
 def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
     """Return the derivative of each column of factor `key` with respect to variable `name`."""
     design, variable = sample.design, sample.variables[name]
@@ -38,7 +46,7 @@ def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
     numbers, result = sample.used(variable.numbers), np.zeros((factor.width, len(sample)))
     present = ~np.isnan(numbers)  # as under fillna(), a missing value cannot change
     positions = positions[present]
-    spread = float(np.nanstd(numbers) or np.nanmax(np.abs(numbers)) or 1)
+    spread = spread_of(sample, name)
     # A step past the last row makes a spline warn that it is extrapolated.
     with warnings.catch_warnings(action="ignore", category=FormularegWarning):
         result[:, present] = derivative(evaluate, numbers[present], spread, factor.width)

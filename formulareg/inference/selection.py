@@ -59,15 +59,14 @@ def choose_degree(
         )
     highest = _highest_degree(linear, variable, max_degree)
     column, sign = CRITERIA[criterion]
-    rows, steps, best, least, largest = [], [], None, math.inf, linear
+    rows, best, least = [], None, math.inf
     ssr, rank = _without_variable(linear, variable)
     for degree in range(1, highest + 1):
         fit = fit_formula(_with_degree(linear, variable, degree))
-        rows.append(_criteria(fit))
-        steps.append((max(ssr - fit.ssr, 0.0), fit.rank - rank))
+        step = wald.of_sum_of_squares(fit.estimates, max(ssr - fit.ssr, 0.0), fit.rank - rank)
+        rows.append(_criteria(fit) | {"pvalue": step.pvalue})
         ssr, rank = fit.ssr, fit.rank
-        if fit.df_resid > 0 and (steps[-1][1] or best is None):  # else other terms hold this power
-            largest = fit
+        if fit.df_resid > 0 and (step.df or best is None):  # else other terms hold this power
             # No higher degree can improve on an exact fit, whatever its rounding says.
             exact = fit.is_perfect or ssr <= _EXACT * fit.centered_tss
             score = -math.inf if exact else sign * rows[-1][column]
@@ -79,8 +78,6 @@ def choose_degree(
             'as in a level of its own. Drop such rows, or pass criterion="aic".'
         )
     table = pd.DataFrame(rows, pd.RangeIndex(1, highest + 1, name="degree"))
-    table["pvalue"] = [wald.of_sum_of_squares(largest.estimates, *step).pvalue for step in steps]
-    table.loc[table["aic"].isna(), "pvalue"] = np.nan
     return Choice(variable, table, *best)
 
 
@@ -139,6 +136,24 @@ def _criteria(fit: LeastSquaresFit) -> dict[str, float]:
         "bic": math.nan if saturated else fit.bic,
         "loocv_rmse": math.sqrt(influence.press(fit, "select_degree()", quiet=True) / fit.nobs),
     }
+
+
+def glance(fit: Fit) -> dict[str, float]:
+    """Return a fit's statistics, by the names of the model's attributes."""
+    found = {
+        "nobs": fit.nobs,
+        "df_model": fit.df_model,
+        "df_resid": fit.df_resid,
+        **fit.statistics(),
+    }
+    if isinstance(fit, LeastSquaresFit):
+        test = wald.overall(fit)
+        found |= {
+            "sigma": math.sqrt(fit.dispersion),
+            "fvalue": test.statistic,
+            "f_pvalue": test.pvalue,
+        }
+    return found | {"llf": fit.log_likelihood, "aic": fit.aic, "bic": fit.bic}
 
 
 class Criteria(NamedTuple):

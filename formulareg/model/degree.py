@@ -73,12 +73,12 @@ class DegreeSelection(Displayable):
         Rows     21 used
         Degree   4, by leave-one-out error
         <BLANKLINE>
-        degree      R²  adjusted R²   AIC   BIC  LOOCV error         p
+        degree    R²    adjusted R²  AIC   BIC   LOOCV error     p
         ----------------------------------------------------------------------
-        1       0.9918       0.9914  73.9  76.0        1.444  1.71e-20
-        2       0.9919       0.9910  75.7  78.9        1.638  0.650
-        3       0.9920       0.9906  77.4  81.6        2.111  0.487
-        4       0.9959       0.9948  65.5  70.8        1.240  0.00136   chosen
+        1       0.9918    0.9914     73.9  76.0     1.444     2.68e-21
+        2       0.9919    0.9910     75.7  78.9     1.638     0.730
+        3       0.9920    0.9906     77.4  81.6     2.111     0.605
+        4       0.9959    0.9948     65.5  70.8     1.240     0.00136   chosen
         ----------------------------------------------------------------------
         <BLANKLINE>
         Note: Each p tests a degree against the one below.

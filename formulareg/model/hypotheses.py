@@ -1,10 +1,10 @@
 """Every model's tests of its coefficients and terms."""
 
-import pandas as pd
-
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.hypotheses.anova import anova
+from formulareg.inference.hypotheses.delta import delta
+from formulareg.render import ResultFrame
 from formulareg.reports.regression import TestResult
 
 
@@ -15,7 +15,7 @@ class HypothesisMethods:
 
     def t_test(
         self, hypothesis: object, alpha: float = 0.05, alternative: str = "two-sided"
-    ) -> pd.DataFrame:
+    ) -> ResultFrame:
         """Estimate and test linear combinations of the coefficients, each by itself.
 
         Parameters
@@ -37,7 +37,7 @@ class HypothesisMethods:
                        estimate      se  statistic  df  pvalue   lower   upper
         I(x ** 2) = 3    2.9821  0.0067    -2.6535   7  0.0328  2.9662  2.9981
         """
-        return linear.t_test(self._fit.estimates, hypothesis, alpha, alternative)
+        return linear.t_test(self._fit, hypothesis, alpha, alternative)
 
     def f_test(self, hypothesis: object) -> TestResult:
         """Test several equations together. `hypothesis` is as for `t_test`.
@@ -58,7 +58,41 @@ class HypothesisMethods:
         df, covariance = (test.df, fit.estimates.df), fit.covariance.description
         return TestResult(test.statistic, df, test.pvalue, (*equations,), covariance, test.problem)
 
-    def anova(self, typ: int | str = 2) -> pd.DataFrame:
+    def delta(self, expression: object, *, null: float = 0.0, alpha: float = 0.05) -> ResultFrame:
+        """Estimate smooth functions of the coefficients, with errors by the delta method.
+
+        Parameters
+        ----------
+        expression : str, or a list or dict of str
+            Arithmetic on the coefficients' names, with functions such as ``exp`` and ``log``. The
+            keys of a dict label the rows.
+        null : float
+            The value against which each is tested, such as 1 for a ratio.
+        alpha : float
+            The intervals' level is 1 − `alpha`.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("wage ~ age + I(age**2)", fr.datasets.load("wages"))
+        >>> model.delta({"age at the peak": "-age / (2 * I(age**2))"}, null=40)
+        Functions of the coefficients
+        =============================
+        Formula  wage ~ age + I(age**2)
+        <BLANKLINE>
+                         estimate   se     t    df      p     lower 95%  upper 95%
+        --------------------------------------------------------------------------
+        age at the peak   45.77    1.852  3.12  531  0.00193    42.13      49.41
+        --------------------------------------------------------------------------
+        <BLANKLINE>
+        Note: Errors are by the delta method, which takes each function as linear near
+              the estimates.
+        Note: Each is tested against 40.
+        Note: Intervals are at the 95% level.
+        """
+        return delta(self._fit, expression, null, alpha)
+
+    def anova(self, typ: int | str = 2) -> ResultFrame:
         """Return each term's sum of squares, F test and effect size.
 
         Under a robust covariance, ``F`` and ``pvalue`` are Wald tests of the same hypotheses.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from formulareg.fitting.fit import Fit
-from formulareg.inference.effects.reference_grid import OneOrMore
+from formulareg.inference.effects.variables import OneOrMore
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,11 +12,12 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, warn
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.averaging import mean_rows
-from formulareg.inference.effects.reference_grid import (
+from formulareg.inference.effects.reference_grid import from_numbers, held_variables, reference_grid
+from formulareg.inference.effects.variables import (
     Grid,
-    from_numbers,
+    level_codes,
     read_at,
-    reference_grid,
+    readers,
     variable_names,
 )
 from formulareg.linalg.arrays import Floats, Ints
@@ -148,19 +149,14 @@ def _typical(sample: Sample, name: str) -> Values:
 
 def _codes(sample: Sample, name: str, levels: Values) -> Ints:
     """Return each row's position among a factor's levels, or that of the nearest number."""
-    if name not in sample.variables:
-        return sample.used(sample.values[name]).astype(np.intp)
-    variable, factors = sample.variables[name], sample.design.factors
-    has_slope = any(name in sample.design.inputs(k) for k in factors if not factors[k].categorical)
-    if has_slope and variable.kind not in ("label", "boolean"):
+    variable, design = sample.variables.get(name), sample.design
+    has_slope = any(not design.factors[key].categorical for key in readers(design, name))
+    if variable is not None and has_slope and variable.kind not in ("label", "boolean"):
         numbers = Variable(name, levels).numbers
         order = np.argsort(numbers)
         borders = (numbers[order][1:] + numbers[order][:-1]) / 2
         return order[np.searchsorted(borders, sample.used(variable.numbers))]
-    codes, values = variable.cells
-    position = {level: place for place, level in enumerate(pd.Series(levels).tolist())}
-    found = np.array([*(position.get(value, -1) for value in values.tolist()), -1])
-    return np.asarray(found[sample.used(codes)])
+    return level_codes(sample, name, levels)
 
 
 def curves_of(plan: CurvePlan) -> Curves:
@@ -195,7 +191,8 @@ def curves_of(plan: CurvePlan) -> Curves:
 def _evaluate(plan: CurvePlan, places: Floats, values: Values) -> Curves:
     fit, focus = plan.fit, [*plan.by, plan.x]
     grid, aliased = plan.grid | {plan.x: values}, _aliased(fit)
-    found = fit.estimates.combine(mean_rows(fit, grid, focus))
+    rows = mean_rows(fit, grid, focus)
+    found = fit.estimates.combine(rows[:, :-1])
     # A variable that has no coefficient can be left out of the model, and so need not be held.
     needs_no_aliased = all(
         fit.estimates.kept[term.columns].all()
@@ -204,19 +201,16 @@ def _evaluate(plan: CurvePlan, places: Floats, values: Values) -> Curves:
     )
     if not (needs_no_aliased or found.estimable.any()):
         grid |= _commonest(plan, [n for n in grid if n not in focus and len(grid[n]) > 1])
-        found = fit.estimates.combine(mean_rows(fit, grid, focus))
+        rows = mean_rows(fit, grid, focus)
+        found = fit.estimates.combine(rows[:, :-1])
     estimable = found.estimable | needs_no_aliased
     if not estimable.any():
         warn(
             f"No curve is drawn: columns are aliased, so the fit cannot be estimated along "
             f"{plan.x} with the others held. Choose their values with at=, or drop aliased terms."
         )
-    means = np.where(estimable, found.estimate, np.nan).reshape(-1, len(places))
-    held = {name: grid[name] for name in grid if name not in (*focus, *aliased)}
-    # With cut(age) held at a level, the grid's value of age itself is not used, so is not listed.
-    computed = grid.keys() - set(fit.design.predictors)
-    read = {n for key in fit.design.factors.keys() - computed for n in fit.design.inputs(key)}
-    held = {name: held[name] for name in held if name in read or name in computed}
+    means = np.where(estimable, found.estimate + rows[:, -1], np.nan).reshape(-1, len(places))
+    held = {name: grid[name] for name in held_variables(fit.design, grid, [*focus, *aliased])}
     return Curves(places, means, fit.estimates.variances(found.whitened).reshape(means.shape), held)
 
 

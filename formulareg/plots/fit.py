@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.averaging import grid_index
-from formulareg.inference.effects.reference_grid import Grid
+from formulareg.inference.effects.variables import Grid
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats

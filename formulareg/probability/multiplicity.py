@@ -12,7 +12,7 @@ from scipy import special
 from formulareg.errors import check_choice
 from formulareg.linalg.arrays import Floats
 
-ADJUSTMENTS = ("holm", "bonferroni", "fdr", "none")
+ADJUSTMENTS = ("holm", "bonferroni", "fdr", "BH", "fdr_bh", "none")
 _NODES = chebyshev.chebpts1(16)
 _WIDE_RANGE = 22.0  # beyond this, Bonferroni's bound on the range's tail is exact to 14 digits
 _MOST_INTEGRALS = 1_000  # more tail areas than this are interpolated
@@ -23,7 +23,8 @@ Function = Callable[[Floats], Floats]
 def adjust_pvalues(pvalues: ArrayLike, method: str) -> Floats:
     """Adjust a family of p-values. A NaN stays NaN and does not count as a test.
 
-    `method` is ``"holm"``, ``"bonferroni"``, ``"fdr"`` (Benjamini-Hochberg) or ``"none"``.
+    `method` is ``"holm"``, ``"bonferroni"``, ``"none"`` or ``"fdr"`` (Benjamini-Hochberg),
+    which R calls ``"BH"`` and statsmodels ``"fdr_bh"``.
 
     Examples
     --------
@@ -39,7 +40,7 @@ def adjust_pvalues(pvalues: ArrayLike, method: str) -> Floats:
         ascending = ascending * tests
     elif method == "holm":
         ascending = np.maximum.accumulate(ascending * (tests + 1 - rank))
-    elif method == "fdr":
+    elif method != "none":
         ascending = np.minimum.accumulate((ascending * tests / rank)[::-1])[::-1]
     adjusted[order] = np.minimum(ascending, 1.0)
     return adjusted
@@ -73,24 +74,35 @@ def _log_range_tail(means: int) -> Function:
         density = means * np.exp(-(top**2) / 2) / math.sqrt(2 * math.pi) * below ** (means - 1)
         return np.asarray(np.log((density * -np.expm1(none_far)).sum(axis=1) * step))
 
+    return normal_log_tail(direct, math.comb(means, 2))
+
+
+def normal_log_tail(direct: Function, count: int) -> Function:
+    """Interpolate the log tail of the largest of `count` absolute normal values of variance 2."""
     near = _interpolated(direct, _WIDE_RANGE, 30)
 
     def log_tail(widths: Floats) -> Floats:
         far = widths > _WIDE_RANGE
         result = near(np.minimum(widths, _WIDE_RANGE))
-        result[far] = math.log(means * (means - 1)) + special.log_ndtr(-widths[far] / math.sqrt(2))
+        result[far] = math.log(2 * count) + special.log_ndtr(-widths[far] / math.sqrt(2))
         return result
 
     return log_tail
 
 
 def _log_tukey_tail(q: Floats, means: int, df: float) -> Floats:
-    """Integrate the range's tail over the log of the estimated standard deviation.
+    return log_studentised_tail(_log_range_tail(means), q, means, df)
+
+
+def log_studentised_tail(log_tail: Function, q: Floats, means: int, df: float) -> Floats:
+    """Integrate a tail for known variance over the log of the estimated standard deviation.
 
     SciPy's studentised range is 1 less its distribution function, so that small tails have no
     digits, and takes a hundredth of a second for each. This is the trapezoidal rule in the tail
     itself, which converges geometrically on so smooth an integrand.
     """
+    if math.isinf(df):
+        return log_tail(q)
     # The grid ends where the density has fallen by a factor of exp(df × log_ratio).
     log_ratio = (36 + 2 * math.log(means)) / df
     step = min(0.4 / math.sqrt(2 * df), 0.15 / math.log(means + 2))
@@ -101,7 +113,7 @@ def _log_tukey_tail(q: Floats, means: int, df: float) -> Floats:
         return df * (log_sd - np.expm1(2 * log_sd) / 2)
 
     log_sd = offsets - np.log1p(q * q / (2 * df))[:, None] / 2  # centred where the terms peak
-    terms = log_density(log_sd) + _log_range_tail(means)(q[:, None] * np.exp(log_sd))
+    terms = log_density(log_sd) + log_tail(q[:, None] * np.exp(log_sd))
     peak = terms.max(axis=1, initial=-np.inf)
     total = np.exp(terms - peak[:, None]).sum(axis=1) / np.exp(log_density(offsets)).sum()
     return np.asarray(peak + np.log(total))

@@ -33,9 +33,13 @@ def test_the_table_by_degree(criterion):
         for peer in peers
     ).iloc[1:]
     assert_allclose(found.table.iloc[:, :5], expected, rtol=1e-9)
-    f_values = -np.diff([peer.ssr for peer in peers]) / peers[-1].scale
+    f_values = -np.diff([peer.ssr for peer in peers]) / [peer.scale for peer in peers[1:]]
     assert found.table.pvalue[4] == pytest.approx(anova_lm(*peers[-2:])["Pr(>F)"][1])
-    assert_allclose(found.table.pvalue, stats.f.sf(f_values, 1, peers[-1].df_resid), rtol=1e-7)
+    assert_allclose(
+        found.table.pvalue,
+        stats.f.sf(f_values, 1, [peer.df_resid for peer in peers[1:]]),
+        rtol=1e-7,
+    )
     scores = expected[criterion] * (-1 if criterion == "rsquared_adj" else 1)
     assert found.degree == scores.idxmin()
     assert_allclose(found.model.fittedvalues, peers[found.degree].fittedvalues)

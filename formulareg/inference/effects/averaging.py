@@ -1,18 +1,22 @@
-"""Rows of the design, averaged over a reference grid."""
+"""A model's fitted mean on the scale of its link, averaged over a reference grid."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from formulareg.data.dataset import Dataset
 from formulareg.data.variable import Variable
+from formulareg.design.factor import Encoded
+from formulareg.design.new_rows import encode_rows
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError
 from formulareg.fitting.fit import Fit
-from formulareg.inference.effects.reference_grid import Grid
+from formulareg.fitting.links import IDENTITY
+from formulareg.inference.effects.reference_grid import grid_inputs
+from formulareg.inference.effects.variables import Grid
+from formulareg.inference.effects.weighting import Weighting
 from formulareg.linalg.arrays import Floats, Ints
 
 MOST_GRID_VALUES = 50_000_000  # cells of a grid, times the design's columns
@@ -33,36 +37,32 @@ def check_size(design: Design, cells: int) -> None:
         )
 
 
-def encode_variables(fit: Fit, variables: Mapping[str, Variable], length: int) -> Sample:
-    """Encode rows that are not in the data, all of which must be complete."""
-    sample = fit.encode(Dataset.of(variables, pd.RangeIndex(length)))
+def encode_factors(
+    design: Design, keys: Sequence[str], variables: Mapping[str, Variable], length: int
+) -> dict[str, Encoded]:
+    """Encode some factors in rows that are not in the data, all of which must be complete."""
+    sample = encode_rows(design, Dataset.of(variables, pd.RangeIndex(length)), keys)
     if len(sample) < length:
         raise DataError("The formula gives missing values at these settings. Choose others in at=.")
-    return sample
+    return sample.values
 
 
-def _cells(shape: Sequence[int]) -> Ints:
-    return np.indices(shape).reshape(len(shape), math.prod(shape))
+def mean_rows(
+    fit: Fit, grid: Grid, focus: Sequence[str], weighting: Weighting | None = None
+) -> Floats:
+    """Return the mean for each cell of `focus`, as a row in the form of `Fit.linearised`.
 
-
-def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
-    """Return a row of the design matrix for each cell of `focus`, averaged over other variables.
-
-    A term depends on few variables, so each is averaged over the small grid of its own. The whole
-    grid, which may have billions of cells, is never made.
+    A term of a linear predictor depends on few variables, so each is averaged over the small grid
+    of its own. The whole grid, which may have billions of cells, is never made. The row is NaN for
+    a cell that nesting rules out.
     """
-    design = fit.design
-    computed = grid.keys() - design.predictors
-    columns_by_variables: dict[tuple[str, ...], list[Ints]] = {}
-    for term in design.columns.terms:
-        inputs = ([key] if key in computed else design.inputs(key) for key in term.factors)
-        read = {name for names in inputs for name in names if len(grid[name]) > 1}
-        varying = (*(name for name in focus if name in read), *sorted(read.difference(focus)))
-        columns_by_variables.setdefault(varying, []).append(term.columns)
+    weighting = weighting or Weighting()
+    columns_by_variables = _columns_by_variables(fit, grid, focus, weighting.nested)
     sizes = [math.prod(len(grid[name]) for name in names) for names in columns_by_variables]
     focus_shape = [len(grid[name]) for name in focus]
-    check_size(design, max(math.prod(focus_shape), *sizes))
+    check_size(fit.design, max(math.prod(focus_shape), *sizes))
 
+    # The small grids are stacked. Each has a group for each cell of its own part of the focus.
     focus_cells = dict(zip(focus, _cells(focus_shape), strict=True))
     positions = {name: np.zeros(sum(sizes), dtype=np.intp) for name in grid}
     groups, group_of_cell, start, first_group = [], [], 0, 0
@@ -75,13 +75,46 @@ def mean_rows(fit: Fit, grid: Grid, focus: Sequence[str]) -> Floats:
         groups.append(first_group + np.arange(size) // (size // count))
         group_of_cell.append(first_group + group)
         start, first_group = start + size, first_group + count
-    variables = {name: Variable(name, grid[name][positions[name]]) for name in design.predictors}
-    sample = encode_variables(fit, variables, start)
-    sample = replace(sample, values=sample.values | {key: positions[key] for key in computed})
-    means = sample.column_means(np.concatenate(groups), np.ones(start))
+    sample = _grid_sample(fit.design, grid, positions, start)
+    weights = np.concatenate([weighting.of(grid, names) for names in columns_by_variables])
+    with np.errstate(invalid="ignore"):
+        means = fit.average(sample, np.concatenate(groups), weights, IDENTITY)
 
-    result = np.empty((math.prod(focus_shape), len(design.columns.names)))
-    for group, parts in zip(group_of_cell, columns_by_variables.values(), strict=True):
-        columns = np.concatenate(parts)
-        result[:, columns] = means[np.ix_(group, columns)]
+    result = means[group_of_cell[0]]
+    for group, columns in zip(group_of_cell, columns_by_variables.values(), strict=True):
+        result[:, columns] = means[group[:, None], columns]
+        result[np.isnan(means[group, -1]), -1] = np.nan
     return result
+
+
+def _cells(shape: Sequence[int]) -> Ints:
+    return np.indices(shape).reshape(len(shape), math.prod(shape))
+
+
+def _columns_by_variables(
+    fit: Fit, grid: Grid, focus: Sequence[str], nested: set[str]
+) -> dict[tuple[str, ...], list[int]]:
+    """Group the coefficients by the variables whose values in the grid their terms depend on."""
+    terms = [(term.factors, term.columns.tolist()) for term in fit.columns.terms]
+    if not fit.has_linear_predictor:
+        terms = [(tuple(fit.design.factors), list(range(len(fit.columns.names))))]
+    grouped: dict[tuple[str, ...], list[int]] = {}
+    for keys, columns in terms:
+        read = {name for key in keys for name in grid_inputs(fit.design, grid, key)}
+        read = {name for name in (read | nested if read & nested else read) if len(grid[name]) > 1}
+        varying = (*(name for name in focus if name in read), *sorted(read.difference(focus)))
+        grouped.setdefault(varying, []).extend(columns)
+    return grouped
+
+
+def _grid_sample(design: Design, grid: Grid, positions: dict[str, Ints], length: int) -> Sample:
+    """Encode rows, given each one's position among the grid's values of every variable."""
+    given = [key for key in grid if key not in design.variables]
+    variables = {name: Variable(name, grid[name][positions[name]]) for name in design.predictors}
+    values = encode_factors(
+        design, [k for k in design.factors if k not in given], variables, length
+    )
+    for key in given:
+        is_level = design.factors[key].categorical
+        values[key] = positions[key] if is_level else np.asarray(grid[key][positions[key]]).T
+    return Sample(design, pd.RangeIndex(length), None, values, variables)

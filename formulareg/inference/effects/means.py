@@ -1,139 +1,312 @@
-"""Adjusted means, and the differences between them."""
+"""Adjusted means, the differences between them, and other contrasts."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from formulareg.errors import DataError, FormularegError, check_alpha, check_choice
+from formulareg.design.sample import Sample
+from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
+from formulareg.inference.effects import comparisons, contrasts
 from formulareg.inference.effects.averaging import grid_index, mean_rows
-from formulareg.inference.effects.reference_grid import (
+from formulareg.inference.effects.comparisons import Family
+from formulareg.inference.effects.reference_grid import held_variables, reference_grid
+from formulareg.inference.effects.scales import Scale, read_scale, scale_notes
+from formulareg.inference.effects.variables import (
     Grid,
-    is_computed,
+    factor_made_of,
     read_at,
-    reference_grid,
     variable_names,
+    written,
 )
+from formulareg.inference.effects.weighting import Weighting, weighting_of
 from formulareg.inference.hypotheses import linear
-from formulareg.inference.hypotheses.linear import estimates_frame, t_critical
 from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.probability.multiplicity import (
-    ADJUSTMENTS,
-    adjust_pvalues,
-    tukey_critical,
-    tukey_tail,
-)
-from formulareg.render import format_label
-
-MOST_PAIRS = 2_000_000
-_BLOCK_VALUES = 2**20
+from formulareg.probability.multiplicity import ADJUSTMENTS
+from formulareg.render import ResultFrame, format_label
 
 
-def _read_factors(
-    fit: Fit, factor: object, by: object, at: object
-) -> tuple[Grid, list[str], list[str]]:
-    """Return the grid, and the variables of the factor and of `by`."""
-    design = fit.design
-    chosen = read_at(design, at)
+@dataclass(frozen=True, eq=False)
+class AdjustedMeans:
+    """The means of the cells of `factors` within each cell of `by`, on a reference grid.
 
-    def as_factor(name: str) -> str:
-        """Let a number stand for the one factor that is made of it, as age for pd.cut(age, ...)."""
-        readers = [key for key in design.factors if name in design.inputs(key)]
-        computed = [key for key in readers if is_computed(design, key)]
-        is_number = name not in chosen and design.variables.get(name) != "label"
-        return computed[0] if is_number and len(computed) == len(readers) == 1 else name
+    `chosen` holds the values from ``at=``. `scale` is the option, and `back` the way to it.
+    """
 
-    factors, groups = (
-        [as_factor(name) for name in variable_names(design, given, option, or_computed=True)]
-        for given, option in [(factor, "factor="), (by, "by=")]
-    )
-    if not factors or len({*factors, *groups}) < len(factors) + len(groups):
-        raise FormularegError("Name one or more factors, and no column twice.")
-    grid = reference_grid(fit, chosen, factors + groups)
-    for name in (*factors, *groups):
-        if name not in chosen and len(grid[name]) == 1:
-            raise FormularegError(
-                f"{name} is not a factor in this model. Choose its values, as in "
-                f"at={{{name!r}: [...]}}, or write C({name}) in the formula."
+    fit: Fit
+    factors: list[str]
+    by: list[str]
+    chosen: Grid
+    grid: Grid
+    weighting: Weighting
+    scale: str
+    back: Scale | None
+    back_transform: str | None
+
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        factor: object,
+        by: object,
+        at: object,
+        weights: str,
+        scale: str,
+        back_transform: str | None,
+    ) -> Self:
+        """Read the options that `emmeans`, `pairwise` and `contrast` share."""
+        design, chosen = fit.design, read_at(fit.design, at)
+        factors, groups = (
+            [
+                name if name in chosen else factor_made_of(design, name)
+                for name in variable_names(design, given, option, or_computed=True)
+            ]
+            for given, option in [(factor, "factor="), (by, "by=")]
+        )
+        focus = groups + factors
+        if not factors or len(set(focus)) < len(focus):
+            raise FormularegError("Name one or more factors, and no column twice.")
+        grid = reference_grid(fit, chosen, focus)
+        for name in focus:
+            if name not in chosen and len(grid[name]) == 1:
+                raise FormularegError(
+                    f"{name} is not a factor in this model. Choose its values, as in "
+                    f"at={{{name!r}: [...]}}, or write C({name}) in the formula."
+                )
+        weighting = weighting_of(fit, grid, focus, chosen, weights)
+        back = read_scale(fit, scale, back_transform)
+        return cls(fit, factors, groups, chosen, grid, weighting, scale, back, back_transform)
+
+    @property
+    def levels(self) -> pd.Index:
+        """The cells of the factors."""
+        return grid_index(self.grid, self.factors)
+
+    @property
+    def families(self) -> int:
+        """The number of cells of `by`."""
+        return math.prod(len(self.grid[name]) for name in self.by)
+
+    def rows(self) -> Floats:
+        """Return the linearised means on the scale of the link, with no offset."""
+        return mean_rows(self.fit, self.grid, self.by + self.factors, self.weighting)
+
+    def notes(self) -> list[str]:
+        """Say what was averaged over and with what weights, and where the rest was held."""
+        weighting, equal, held = self.weighting, [], []
+        for name in held_variables(self.fit.design, self.grid, self.by + self.factors):
+            values = self.grid[name]
+            if len(values) == 1:
+                mean = "" if name in self.chosen else " (its mean)"
+                held.append(f"{name} = {written(values)}{mean}")
+            elif name not in weighting.proportional:
+                equal.append(f"{name} = {written(values)}" if name in self.chosen else name)
+        proportional = [name for name in weighting.proportional if len(self.grid[name]) > 1]
+        sentences = {
+            "Averaged with equal weights over {}.": equal,
+            "Averaged over {}, in proportion to the data.": proportional,
+            "Only the levels that occur together count: {}.": [
+                f"{inner} is nested in {' and '.join(outer)}"
+                for inner, outer in weighting.nesting.items()
+            ],
+            "Held at {}.": held,
+        }
+        return [
+            sentence.format(listing(names, most=12, quote=False))
+            for sentence, names in sentences.items()
+            if names
+        ]
+
+
+def emmeans(means: AdjustedMeans, letters: bool, offset: float | None, alpha: float) -> ResultFrame:
+    """Tabulate the mean of each level."""
+    fit, back = means.fit, means.back
+    rows, offset_notes = _with_offset(means, offset, "emmeans()")
+    occurs = ~np.isnan(rows[:, -1])
+    index = grid_index(means.grid, means.by + means.factors)[occurs]
+    frame = linear.tabulate(fit.estimates, rows[occurs], index, alpha=alpha)
+    notes = means.notes() + offset_notes
+    if back:
+        estimate, se, df = frame[["estimate", "se", "df"]].to_numpy(float).T
+        found = back.interval(estimate, se, linear.t_critical(alpha, df))
+        frame[["estimate", "se", "lower", "upper"]] = np.transpose(found)
+        kind = {"median": "medians", "mean": "means (by smearing)", None: "means"}
+        notes.append(
+            f"These {kind[means.back_transform]} are transformed back from the scale of "
+            f"{back.name}, on which they were averaged and are tested against 0."
+        )
+    else:
+        notes += scale_notes(fit, means.scale)
+    if letters:
+        frame["group"] = _letters(means, rows, frame["estimate"].to_numpy(), alpha)
+        within = f" within each {' and '.join(means.by)}" if means.by else ""
+        notes.append(
+            f"Means that share a letter{within} are not shown to differ by Tukey's method at "
+            f"{alpha:g}, which does not show them to be equal."
+        )
+    return linear.described(frame, fit, f"Adjusted means by {_named(means)}", notes, alpha)
+
+
+def _named(means: AdjustedMeans) -> str:
+    return " and ".join(means.factors)
+
+
+def _with_offset(
+    means: AdjustedMeans, offset: float | None, purpose: str
+) -> tuple[Floats, list[str]]:
+    """Return the means themselves, which unlike their differences need an intercept and offset."""
+    fit = means.fit
+    fit.refuse_if_absorbed(purpose)
+    if offset is not None and not (isinstance(offset, Real) and math.isfinite(offset)):
+        raise FormularegError(f"offset= takes one number, such as 0 for a rate; got {offset!r}.")
+    rows, source = means.rows(), ""
+    if offset is None and not fit.has_normal_errors:
+        total = fit.source.reduce(partial(_offset_total, fit.detached()), math.fsum)
+        offset, source = total / fit.nobs, " (its mean); offset=0 gives rates per unit of exposure"
+    rows[:, -1] += offset or 0
+    return rows, [f"The offset is held at {offset:.4g}{source}."] if offset else []
+
+
+def _offset_total(fit: Fit, sample: Sample) -> float:
+    return float(np.sum(fit.offsets(sample) * sample.counts_or_ones()))
+
+
+def _letters(means: AdjustedMeans, rows: Floats, estimates: Floats, alpha: float) -> list[str]:
+    """Give letters to the means that occur; none to one that is not estimable."""
+    values = np.full(len(rows), np.nan)
+    values[~np.isnan(rows[:, -1])] = estimates
+    letters = np.full(len(rows), "", dtype=object)
+    for family in np.split(np.arange(len(rows)), means.families):
+        known = family[~np.isnan(values[family])]
+        letters[known] = "a"
+        if len(known) > 1:
+            pairs = comparisons.pairs_of(len(known), means.families)
+            tests = comparisons.compare_pairs(
+                means.fit.estimates, rows[known], pairs, "tukey", alpha
             )
-    return grid, factors, groups
-
-
-def emmeans(fit: Fit, factor: object, by: object, at: object, alpha: float) -> pd.DataFrame:
-    """Tabulate the mean of each level, with the other variables held on the reference grid."""
-    fit.refuse_if_absorbed("emmeans()")
-    grid, factors, groups = _read_factors(fit, factor, by, at)
-    matrix = np.pad(mean_rows(fit, grid, groups + factors), [(0, 0), (0, 1)])
-    return linear.tabulate(fit.estimates, matrix, grid_index(grid, groups + factors), alpha=alpha)
+            ranks = values[known].argsort(kind="stable").argsort()
+            letters[known] = contrasts.compact_letters(ranks, pairs[:, tests.pvalues < alpha])
+    return list(letters[~np.isnan(rows[:, -1])])
 
 
 def pairwise(
-    fit: Fit, factor: object, by: object, at: object, adjust: str, alpha: float
-) -> pd.DataFrame:
-    """Tabulate the differences between adjusted means. Each cell of `by` is a family of tests."""
-    check_choice("adjust", adjust, ("tukey", *ADJUSTMENTS))
-    check_alpha(alpha)
-    grid, factors, groups = _read_factors(fit, factor, by, at)
-    levels, families = (math.prod(len(grid[name]) for name in names) for names in (factors, groups))
-    if not 0 < (count := families * math.comb(levels, 2)) <= MOST_PAIRS:
-        raise DataError(
-            f"There are {count:,} pairs to compare, and there must be from 1 to {MOST_PAIRS:,}. "
-            "Choose the levels with at=."
-        )
-    means = fit.by_coefficient(mean_rows(fit, grid, groups + factors))
-    pairs = np.array(np.triu_indices(levels, 1))
-    parts = [_differences(fit, family, pairs) for family in np.split(means, families)]
-    estimate, se, estimable = map(np.concatenate, zip(*parts, strict=True))
+    means: AdjustedMeans, ref: object, reverse: bool, adjust: str | None, alpha: float
+) -> ResultFrame:
+    """Tabulate differences between adjusted means. Each cell of `by` is a family of tests."""
+    if ref is None and adjust == "dunnett":
+        first = means.levels.tolist()[0]
+        raise FormularegError(f"Dunnett's method needs a control level, as in ref={first!r}.")
+    control = None if ref is None else contrasts.level_position(means.levels, ref, "ref=")
+    pairs = comparisons.pairs_of(len(means.levels), means.families, control, reverse=reverse)
+    default = "tukey" if ref is None else "dunnett"
+    return _pairs(means, pairs, default if adjust is None else adjust, alpha)
 
-    names = [format_label(level) for level in grid_index(grid, factors)]
-    names = [f"({name})" if " - " in name else name for name in names]
-    labels = np.array([f"{names[i]} - {names[j]}" for i, j in pairs.T.tolist()], dtype=object)
-    key = "contrast_" if "contrast" in groups else "contrast"
-    index = grid_index({**grid, key: labels}, [*groups, key])
-    frame = estimates_frame(estimate, se, fit.estimates.df, index, alpha=alpha)
-    linear.warn_unless_estimable(estimable, index)
-    tests = frame[["statistic", "pvalue"]].to_numpy().T.reshape(2, families, -1)
-    adjusted = [
-        _adjusted(t, p, pairs, fit.estimates.df, adjust, alpha) for t, p in zip(*tests, strict=True)
+
+def _pairs(means: AdjustedMeans, pairs: Ints, adjust: str, alpha: float) -> ResultFrame:
+    families, ratio, notes = _compared(means, differences=True)
+    absent = np.isnan(families[:, :, -1])
+    occurs = ~(absent[:, pairs[0]] | absent[:, pairs[1]])
+    tests = [
+        comparisons.compare_pairs(means.fit.estimates, rows, pairs[:, some], adjust, alpha)
+        for rows, some in zip(families, occurs, strict=True)
     ]
-    margin = se * np.repeat([critical for _, critical in adjusted], len(labels))
-    pvalues = np.concatenate([family for family, _ in adjusted])
-    return frame.assign(pvalue=pvalues, lower=estimate - margin, upper=estimate + margin)
+    labels = comparisons.pair_labels(means.levels, pairs, "/" if ratio else "-")
+    title = f"{'Ratios' if ratio else 'Differences'} between levels of {_named(means)}"
+    return _table(means, tests, labels, occurs, ratio, adjust, title, notes, alpha)
 
 
-def _differences(fit: Fit, means: Floats, pairs: Ints) -> tuple[Floats, Floats, Mask]:
-    """Return pairs' differences, their standard errors, and which are estimable."""
-    found, (first, second) = fit.estimates.combine(means - means[0]), pairs
-    covariance = fit.estimates.covariances(found.whitened)
-    total = covariance.diagonal()[first] + covariance.diagonal()[second]
-    variance = total - 2 * covariance[first, second]
-    estimate, se = found.estimate[first] - found.estimate[second], np.sqrt(np.abs(variance))
-    estimable = found.estimable[first] & found.estimable[second]
-    # Where differences from the first level are not estimable or cancel, test the pair directly.
-    doubtful = np.flatnonzero(~(estimable & (variance > 1e-4 * total)))
-    step = _BLOCK_VALUES // means.shape[1]
-    for start in range(0, len(doubtful), step):
-        some = doubtful[start : start + step]
-        direct = linear.evaluate(
-            fit.estimates, np.pad(means[first[some]] - means[second[some]], [(0, 0), (0, 1)])
+def contrast(means: AdjustedMeans, given: object, adjust: str, alpha: float) -> ResultFrame:
+    """Tabulate weighted sums of adjusted means. Each cell of `by` is a family of tests."""
+    check_choice("adjust", adjust, ADJUSTMENTS)
+    levels, order = means.levels, []
+    if isinstance(given, str) and given in ("poly", "consecutive") and len(levels) < 2:
+        raise FormularegError(f"{given!r} contrasts need two or more levels. Give more in at=.")
+    if isinstance(given, str) and given == "consecutive":
+        return _pairs(means, np.arange(len(levels) - 1) + np.array([[1], [0]]), adjust, alpha)
+    if isinstance(given, str) and given == "poly":
+        _check_ordered(means)
+        named = contrasts.polynomial_contrasts(len(levels))
+        shown = listing(list(map(format_label, levels)), most=12, quote=False)
+        order = [f"The levels are taken as equally spaced, in the order {shown}."]
+    else:
+        named = contrasts.stated_contrasts(given, levels)
+    weights = np.array(list(named.values()))
+    sum_to_zero = np.abs(weights.sum(axis=1)) <= 1e-12 * np.abs(weights).sum(axis=1)
+    families, ratio, notes = _compared(means, differences=bool(sum_to_zero.all()))
+    occurs = np.isnan(families[:, :, -1]) @ np.abs(weights.T) == 0
+    tests = []
+    for rows, some in zip(np.nan_to_num(families), occurs, strict=True):
+        # Taking out one mean first keeps the digits of a contrast among large means.
+        functions = weights @ (rows - rows[0]) + np.outer(
+            weights.sum(axis=1) * ~sum_to_zero, rows[0]
         )
-        estimate[some], se[some], estimable[some] = direct[0], direct[1], direct[3]
-    return estimate, se, estimable
+        found = linear.evaluate(means.fit.estimates, functions[some])
+        tests.append(comparisons.adjusted(found, adjust, alpha))
+    if not sum_to_zero.all():
+        others = [name for name, is_zero in zip(named, sum_to_zero, strict=True) if not is_zero]
+        notes.append(f"The weights of {listing(others)} do not add up to 0.")
+    title = f"Contrasts among levels of {_named(means)}"
+    return _table(means, tests, list(named), occurs, ratio, adjust, title, order + notes, alpha)
 
 
-def _adjusted(
-    statistic: Floats, pvalues: Floats, pairs: Ints, df: float, adjust: str, alpha: float
-) -> tuple[Floats, float]:
-    """Return a family's adjusted p-values, and the critical value of its intervals."""
-    tested = ~np.isnan(pvalues)
-    tests = int(np.count_nonzero(tested))
-    if adjust == "none" or tests < 2:
-        return pvalues, float(t_critical(alpha, df))
-    if adjust != "tukey":  # stepwise methods have no intervals of their own
-        return adjust_pvalues(pvalues, adjust), float(t_critical(alpha / tests, df))
-    means = len(np.unique(pairs[:, tested]))
-    return (
-        tukey_tail(math.sqrt(2) * np.abs(statistic), means, df),
-        tukey_critical(alpha, means, df) / math.sqrt(2),
+def _check_ordered(means: AdjustedMeans) -> None:
+    """Refuse a trend over levels whose order is only that of the alphabet."""
+    design, (name, *others), levels = means.fit.design, means.factors, means.levels.tolist()
+    if others:
+        raise FormularegError('"poly" contrasts take one factor. Give the others as by=.')
+    is_text = name in design.prototypes and design.prototypes[name].is_text
+    is_stated = name in means.chosen or any(
+        "levels" in key for key in design.factors if name in design.inputs(key)
     )
+    if is_text and not is_stated and len(levels) > 2:
+        raise FormularegError(
+            f"A trend needs the levels' order, and {name} is plain text. List them from first to "
+            f"last, as in at={{{name!r}: {levels[:8]!r}}}, or make the column a pd.Categorical."
+        )
+
+
+def _compared(means: AdjustedMeans, *, differences: bool) -> tuple[Floats, Scale | None, list[str]]:
+    """Return the means by family, on the scale of comparison; the way to ratios, if any; notes."""
+    fit, back = means.fit, means.back
+    ratio = back if back and back.ratio and differences else None
+    if ratio:
+        rows = means.rows()
+        notes = [
+            f"Each estimate is {'an' if str(ratio.ratio)[0] in 'aeiou' else 'a'} {ratio.ratio}, "
+            f"transformed back from the scale of {ratio.name} and tested against 1."
+        ]
+    elif back or not differences:
+        rows, notes = _with_offset(means, None, "A comparison that depends on the intercept")
+        if back:
+            rows = back.means(fit, rows)
+            notes.append(
+                f"Means are transformed back from the scale of {back.name}, then compared."
+            )
+    else:
+        rows, notes = means.rows(), []
+    notes += [] if back else scale_notes(fit, means.scale)
+    return rows.reshape(means.families, len(means.levels), -1), ratio, notes
+
+
+def _table(
+    means: AdjustedMeans,
+    tests: Sequence[Family],
+    labels: list[str],
+    occurs: Mask,
+    ratio: Scale | None,
+    adjust: str,
+    title: str,
+    notes: list[str],
+    alpha: float,
+) -> ResultFrame:
+    key = "contrast_" if "contrast" in means.by else "contrast"
+    index = grid_index({**means.grid, key: np.array(labels, dtype=object)}, [*means.by, key])
+    frame = comparisons.tabulate_families(tests, index[occurs.ravel()])
+    notes = [*means.notes(), *notes, *comparisons.adjustment_notes(tests, adjust, means.by)]
+    return linear.described(ratio.ratios(frame) if ratio else frame, means.fit, title, notes, alpha)

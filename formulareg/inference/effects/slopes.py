@@ -1,90 +1,212 @@
-"""Average slopes of the response along one variable, through transforms and interactions."""
+"""Average slopes of the response along variables, and average differences between their levels."""
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from formulareg.data.variable import Variable
-from formulareg.design.new_rows import depends_on_other_rows
+from formulareg.data.variable import Values, values_of
 from formulareg.design.sample import Sample
-from formulareg.errors import DataError, FormularegError, plural
+from formulareg.errors import FormularegError, check_choice, listing, plural
 from formulareg.fitting.fit import Fit
-from formulareg.inference.derivatives import factor_derivative
-from formulareg.inference.effects.averaging import check_size, encode_variables, grid_index
-from formulareg.inference.effects.reference_grid import Grid, read_at, stated_levels, variable_names
+from formulareg.fitting.links import IDENTITY, Link
+from formulareg.inference.derivatives import factor_derivative, spread_of
+from formulareg.inference.effects import comparisons
+from formulareg.inference.effects.averaging import check_size, grid_index
+from formulareg.inference.effects.reference_grid import reference_grid
+from formulareg.inference.effects.row_averages import (
+    mean_differences,
+    mean_slopes,
+    rows_at,
+    rows_used,
+)
+from formulareg.inference.effects.scales import scale_notes
+from formulareg.inference.effects.variables import (
+    check_by_row,
+    factor_made_of,
+    level_codes,
+    read_at,
+    readers,
+    stated_levels,
+    variable_names,
+    written,
+)
 from formulareg.inference.hypotheses import linear
 from formulareg.linalg.arrays import Floats, Ints
+from formulareg.probability.multiplicity import ADJUSTMENTS
+from formulareg.render import ResultFrame
 
 _PROBED_ROWS = 500
 
 
-def slopes(fit: Fit, variable: object, by: object, at: object, alpha: float) -> pd.DataFrame:
-    """Average the derivative over the fitted rows: in each `by` group, at each setting of `at`."""
-    sample = fit.rows("slopes()")
-    design = sample.design
-    name, keys = _factors_of(sample, variable)
-    chosen = read_at(design, at)
-    grouping = [
-        one for one in dict.fromkeys(variable_names(design, by, "by=")) if one not in chosen
-    ]
-    groups, labels = _groups(sample, grouping)
-    check_size(design, math.prod(map(len, chosen.values())) * (int(groups.max()) + 1))
-    settings = list(itertools.product(*(range(len(values)) for values in chosen.values())))
-    rows = [
-        _mean_slopes(_rows_at(fit, sample, chosen, setting), name, keys, groups)
-        for setting in settings
-    ]
-    matrix = fit.by_coefficient(np.stack(rows, axis=1).reshape(-1, len(design.columns.names)))
+class _Effect(NamedTuple):
+    """A variable's slope, or its levels' differences from the baseline.
 
-    levels = [level.repeat(len(settings)) for level in labels]
-    if chosen:
-        held = grid_index(chosen, list(chosen))[np.tile(np.arange(len(settings)), len(rows[0]))]
-        levels += [held.get_level_values(i) for i in range(held.nlevels)]
-    index = pd.MultiIndex.from_arrays(levels) if levels[1:] else (*levels, pd.Index([name]))[0]
-    return linear.tabulate(fit.estimates, np.pad(matrix, [(0, 0), (0, 1)]), index, alpha=alpha)
+    `average` takes rows and their groups. It returns a linearised row for each label and group.
+    """
+
+    labels: list[str]
+    average: Callable[[Sample, Ints], list[Floats]]
+    is_slope: bool
 
 
-def _factors_of(sample: Sample, variable: object) -> tuple[str, list[str]]:
-    """Return a variable's name, and the numeric factors that read it."""
-    design = sample.design
-    names = variable_names(design, variable, "slopes()")
-    if len(names) != 1:
-        raise FormularegError("slopes() takes one column's name. Call it once for each.")
-    (name,) = names
-    keys = [k for k, f in design.factors.items() if name in design.inputs(k) and not f.categorical]
-    found = sample.variables[name]
-    if not keys or found.kind in ("label", "boolean") or found.data.ndim > 1:
+def slopes(
+    fit: Fit,
+    variable: object,
+    by: object,
+    at: object,
+    pairwise: bool,
+    adjust: str | None,
+    scale: str,
+    alpha: float,
+) -> ResultFrame:
+    """Average each effect over the fitted rows: in each `by` group, at each setting of `at`."""
+    sample, design, link = rows_used(fit.rows("slopes()")), fit.design, fit.link_for(scale)
+    if link is not IDENTITY and fit.absorption:
         raise FormularegError(
-            f"{name} is not a single number in this model, so it has no slope. To compare its "
-            "levels, use pairwise()."
+            "Slopes on the scale of the response depend on the absorbed effects, which have no "
+            'variance. Pass scale="link", or put the factor in the formula, as in C(firm).'
         )
-    if expression := depends_on_other_rows(sample, keys):
-        raise design.formula.error(
-            expression,
-            f"{expression.name} depends on more than its own row, so it has no slope. Make it a "
-            "column before fitting.",
+    effects, notes = _effects(fit, sample, variable, link)
+    chosen = read_at(design, at)
+    check_by_row(fit, chosen)
+    grouping = [n for n in dict.fromkeys(variable_names(design, by, "by=")) if n not in chosen]
+    groups, cells = _groups(sample, grouping)
+    labels = [label for effect in effects for label in effect.labels]
+    check_size(design, math.prod(map(len, chosen.values())) * (int(groups.max()) + 1) * len(labels))
+    settings = list(itertools.product(*(range(len(values)) for values in chosen.values())))
+    by_setting = []
+    for setting in settings:
+        rows = rows_at(sample, {n: chosen[n][[i]] for n, i in zip(chosen, setting, strict=True)})
+        by_setting.append([one for effect in effects for one in effect.average(rows, groups)])
+    # The axes are the label, the cell (a group at a setting), and the linearised row.
+    functions = np.stack(by_setting, axis=2).reshape(len(labels), -1, len(fit.columns.names) + 1)
+    cells = [level.repeat(len(settings)) for level in cells]
+    if chosen:
+        held = grid_index(chosen, list(chosen))[np.arange(functions.shape[1]) % len(settings)]
+        cells += [held.get_level_values(i) for i in range(held.nlevels)]
+
+    notes = _notes(fit, effects, grouping, chosen) + notes + scale_notes(fit, scale)
+    named = [pd.Index(labels, name=None)]
+    if pairwise:
+        if not cells:
+            raise FormularegError("pairwise=True compares slopes between groups. Give by= or at=.")
+        adjust = "tukey" if adjust is None else adjust
+        pairs = comparisons.pairs_of(functions.shape[1], len(labels))
+        tests = [
+            comparisons.compare_pairs(fit.estimates, f, pairs, adjust, alpha) for f in functions
+        ]
+        cells = [pd.Index(comparisons.pair_labels(_index(cells), pairs), name="contrast")]
+        notes += comparisons.adjustment_notes(tests, adjust, ["variable"] if labels[1:] else [])
+    else:
+        check_choice("adjust", adjust or "none", ADJUSTMENTS)
+        found = linear.evaluate(fit.estimates, np.concatenate(functions))
+        tests = [comparisons.adjusted(found, adjust or "none", alpha)]
+        notes += comparisons.adjustment_notes(tests, adjust, []) if adjust else []
+    is_one_slope = variable is not None and len(effects) == 1 and effects[0].is_slope
+    if cells and not is_one_slope:
+        named = [named[0].repeat(len(cells[0])).rename("variable")]
+        cells = [level[np.arange(len(named[0])) % len(level)] for level in cells]
+    frame = comparisons.tabulate_families(
+        tests, _index(cells if cells and is_one_slope else named + cells)
+    )
+    title = "Differences between average " if pairwise else "Average "
+    title += f"slopes along {labels[0]}" if is_one_slope else "effects"
+    return linear.described(frame, fit, title, notes, alpha)
+
+
+def _index(levels: list[pd.Index]) -> pd.Index:
+    return pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
+
+
+def _notes(fit: Fit, effects: list[_Effect], by: list[str], chosen: dict[str, Values]) -> list[str]:
+    within = f", within each {' and '.join(by)}" if by else ""
+    equally = ", whatever their weights" if fit.weights_name else ""
+    notes = [f"Averaged equally over the {plural(fit.nobs, 'fitted row')}{equally}{within}."]
+    for name, values in chosen.items():
+        each = f"each of {written(values)} in turn" if len(values) > 1 else written(values)
+        notes.append(f"In every row, {name} is set to {each}.")
+    if not all(effect.is_slope for effect in effects):
+        notes.append("A difference between levels sets every row to the one and then the other.")
+    return notes
+
+
+def _effects(
+    fit: Fit, sample: Sample, variable: object, link: Link
+) -> tuple[list[_Effect], list[str]]:
+    """Return the effects asked for; or all that the model has, with a note of any left out."""
+    names = variable_names(fit.design, variable, "slopes()", or_computed=True)
+    effects, lacking = [], []
+    for name in dict.fromkeys(names or fit.design.predictors):
+        try:
+            effects.append(_effect(fit, sample, factor_made_of(fit.design, name), link))
+        except FormularegError:
+            if names:
+                raise
+            lacking.append(name)
+    if not effects:
+        raise FormularegError("No column on the right of this formula has a slope or levels.")
+    note = f"Left out, for want of a slope: {listing(lacking, quote=False)}. Name one to see why."
+    return effects, [note] if lacking else []
+
+
+def _effect(fit: Fit, sample: Sample, name: str, link: Link) -> _Effect:
+    design, column = fit.design, sample.variables.get(name)
+    keys = readers(design, name) if column is not None else [name]
+    check_by_row(fit, [name])
+    numeric = [key for key in keys if not design.factors[key].categorical]
+    if column is not None and numeric and column.kind not in ("label", "boolean"):
+        if column.data.ndim > 1:
+            raise FormularegError(f"{name} has several columns, so it has no slope. Use t_test().")
+        if column.kind == "number" and _is_indicator(column.numbers):
+            average = partial(mean_differences, fit, link, name, np.array([0, 1]))
+        else:
+            _refuse_step_functions(sample, name, numeric)
+            average = partial(mean_slopes, fit, link, name, numeric, spread_of(sample, name))
+        return _Effect([name], average, is_slope=True)
+
+    stated = stated_levels(design).get(name) if column is not None else design.factors[name].levels
+    levels = values_of(list(stated)) if stated else reference_grid(fit, {}, [name])[name]
+    if len(levels) < 2:
+        raise FormularegError(
+            f"{name} enters only through {listing(keys, quote=False)}, so it has no slope. Name "
+            "one of those."
         )
-    _refuse_step_functions(sample, name, keys)
-    return name, keys
+    known, baselines = pd.Series(levels).tolist(), design.columns.baselines
+    named = (
+        baselines[k]
+        for k in keys
+        if k in baselines and (k == name or design.formula.factors[k].bare)
+    )
+    first = known.index(next(named, known[0]))
+    pairs = comparisons.pairs_of(len(levels), 1, first)
+    labels = [f"{name}: {label}" for label in comparisons.pair_labels(known, pairs)]
+    order = np.append(first, pairs[0])
+    ordered = order if column is None else levels[order]
+    return _Effect(labels, partial(mean_differences, fit, link, name, ordered), is_slope=False)
+
+
+def _is_indicator(numbers: Floats) -> bool:
+    return all(((part == 0) | (part == 1)).all() for part in (numbers[:_PROBED_ROWS], numbers))
 
 
 def _refuse_step_functions(sample: Sample, name: str, keys: list[str]) -> None:
     """Refuse a trend in whole steps, such as ``date.dt.year``, whose derivative would be 0."""
     design = sample.design
-    positions = sample.used(np.arange(len(sample.all_index)))
-    some = replace(sample, positions=positions[:: len(positions) // _PROBED_ROWS + 1])
+    some = replace(sample, positions=np.arange(0, len(sample), len(sample) // _PROBED_ROWS + 1))
     for key in keys:
-        expression = design.formula.factors[key]
         if (
             design.inputs(key) == [name]
             and len(np.unique(some.numbers(key))) > 2
             and not factor_derivative(some, key, name).any()
         ):
             raise design.formula.error(
-                expression,
+                design.formula.factors[key],
                 f"{key} moves in whole steps, so it has no slope along {name}. Make it a column "
                 "before fitting and take the slope along that, or write C() around it.",
             )
@@ -95,41 +217,10 @@ def _groups(sample: Sample, names: list[str]) -> tuple[Ints, list[pd.Index]]:
     if not names:
         return np.zeros(len(sample), dtype=np.intp), []
     stated = stated_levels(sample.design)
-    columns = {name: sample.used(sample.variables[name].data) for name in names}
-    columns |= {n: pd.Categorical(columns[n], stated[n]) for n in names if n in stated}
+    columns = {name: sample.variables[name].data for name in names}
+    for name in stated.keys() & columns.keys():
+        levels = pd.Index(stated[name], tupleize_cols=False)
+        columns[name] = pd.Categorical.from_codes(level_codes(sample, name, levels), levels)
     groups = pd.DataFrame(columns).groupby(names, observed=True, dropna=False)
     labels = groups.size().index.to_frame()
-    return np.asarray(groups.ngroup()), [
-        pd.Index(labels[name].tolist(), name=name) for name in names
-    ]
-
-
-def _rows_at(fit: Fit, sample: Sample, chosen: Grid, setting: tuple[int, ...]) -> Sample:
-    """Return the fitted rows with some variables set to one value each."""
-    if not chosen:
-        return sample
-    variables = {
-        name: Variable(name, sample.used(sample.variables[name].data))
-        for name in sample.design.predictors
-    }
-    for (name, values), position in zip(chosen.items(), setting, strict=True):
-        variables[name] = Variable(name, values[np.full(len(sample), position)])
-    return encode_variables(fit, variables, len(sample))
-
-
-def _mean_slopes(sample: Sample, name: str, keys: list[str], groups: Ints) -> Floats:
-    """Differentiate each group's mean row of the design matrix, by the product rule."""
-    design = sample.design
-    result = np.zeros((groups.max() + 1, len(design.columns.names)))
-    counts = sample.counts_or_ones()
-    for key in keys:
-        change = factor_derivative(sample, key, name)
-        if undefined := np.count_nonzero(np.isnan(change[0])):
-            raise DataError(
-                f"{key} has no finite slope in {plural(undefined, 'row')}. Choose where to take "
-                f"the slope, as in at={{{name!r}: 1}}."
-            )
-        changed = replace(sample, values={**sample.values, key: sample.spread_out(change)})
-        columns = np.concatenate([t.columns for t in design.columns.terms if key in t.factors])
-        result[:, columns] += changed.column_means(groups, counts)[:, columns]
-    return result
+    return np.asarray(groups.ngroup()), [pd.Index(labels[n].tolist(), name=n) for n in names]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from formulareg.linalg.arrays import Floats
 
 _FORMS = "Write it as in 'x + 2*z = 1', with commas between several."
 _NUMBER = re.compile(r"(?<![\w.])(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(?![\w.])")
+_MOST_REORDERED = 6  # factors of an interaction that may be named in any order
 _MARK = "\0"  # stands for a name that has been recognised
 
 
@@ -111,17 +112,26 @@ def _without_backticks(text: str) -> str:
     return re.sub(r"`([^`]*)`", lambda found: found[1] if is_plain(found[1]) else found[0], text)
 
 
+def _orders(name: str, text: str) -> list[str]:
+    """Return the ways of writing a name, such as ``b:a`` for ``a:b``, that some text holds."""
+    parts = _split(name, ":") if ":" in name else [name]
+    may_differ = len(parts) <= _MOST_REORDERED and all(part in text for part in parts)
+    orders = permutations(parts) if may_differ else [tuple(parts)]
+    return [order for order in map(":".join, orders) if order in text]
+
+
 def _position(name: str, names: Sequence[str]) -> int:
     if name in names:
         return names.index(name)
     spellings = without_spaces(_without_backticks(name)), without_spaces(f"`{name}`")
-    for position, known in enumerate(names):
-        if without_spaces(known) in spellings:
+    for position, known in enumerate(map(without_spaces, names)):
+        if any(spelling in _orders(known, spelling) for spelling in spellings):
             return position
-    raise _unknown(name, names)
+    raise unknown_coefficient(name, names)
 
 
-def _unknown(name: str, names: Sequence[str]) -> FormularegError:
+def unknown_coefficient(name: str, names: Sequence[str]) -> FormularegError:
+    """Return the error for a name that no coefficient has."""
     factor = name.partition("[")[0]
     if levels := [known for known in names if known.startswith((f"{factor}[", f"C({factor})["))]:
         advice = f" That factor has {listing(levels, most=8)}; a baseline level has none."
@@ -133,8 +143,12 @@ def _unknown(name: str, names: Sequence[str]) -> FormularegError:
 def _from_text(text: str, columns: Columns) -> Hypothesis:
     """Read equations, among which the name of a term stands for each of its coefficients."""
     text = _without_backticks(text).replace("−", "-")
-    terms = {without_spaces(term.name).replace("−", "-"): term.columns for term in columns.terms}
-    parts = _between_commas(text)
+    terms = {
+        order: term.columns
+        for term in columns.terms
+        for order in _orders(without_spaces(term.name).replace("−", "-"), without_spaces(text))
+    }
+    parts = _split(text, ",")
     named = [terms.get(re.sub(r"==?0$", "", without_spaces(part))) for part in parts]
     if all(chosen is None for chosen in named):
         return _from_equations(text, columns.names)
@@ -146,18 +160,18 @@ def _from_text(text: str, columns: Columns) -> Hypothesis:
     )
 
 
-def _between_commas(text: str) -> list[str]:
-    """Split at the commas that stand outside brackets and backticks."""
+def _split(text: str, separator: str) -> list[str]:
+    """Split at the commas, or at the colons, that stand outside brackets and backticks."""
     ends, depth = [-1], 0
-    for found in re.finditer(r"`[^`]*`|[][(),]", text):
+    for found in re.finditer(r"`[^`]*`|[][(),:]", text):
         depth += (found[0] in "([") - (found[0] in ")]")
-        if found[0] == "," and not depth:
+        if found[0] == separator and not depth:
             ends.append(found.start())
     return [text[start + 1 : end] for start, end in pairwise([*ends, len(text)])]
 
 
 def _from_equations(text: str, names: Sequence[str]) -> Hypothesis:
-    marked, positions = _mark_names(text, names)
+    marked, _ = _mark_names(text, names)
     if unknown := re.search(r"[^-+*/=,()\s\0][^-+*/=,\0]*", _NUMBER.sub(_MARK, marked)):
         if unknown[0][0] in "<>!":
             raise FormularegError(
@@ -165,18 +179,25 @@ def _from_equations(text: str, names: Sequence[str]) -> Hypothesis:
                 '"greater" to t_test().'
             )
         closed = re.search(rf"{re.escape(unknown[0])}((?<=\()[^=,]*\))?", text)
-        raise _unknown((closed or unknown)[0].strip(), names)
+        raise unknown_coefficient((closed or unknown)[0].strip(), names)
     # patsy matches names letter for letter, so it is given plain stand-ins for them.
-    stand_ins = {position: f"b{position}_" for position in positions}
-    code = marked.replace("==", "=").replace(_MARK, " {} ").format(*map(stand_ins.get, positions))
+    code, positions = with_placeholders(text, names)
     try:
         with np.errstate(all="ignore"):
-            found = patsy.DesignInfo([*stand_ins.values(), "_"]).linear_constraint(code)
+            found = patsy.DesignInfo([*positions, "_"]).linear_constraint(code.replace("==", "="))
     except (patsy.PatsyError, ArithmeticError, AssertionError, IndexError, RecursionError):
         raise FormularegError(f"{text!r} is not a linear hypothesis. {_FORMS}") from None
     matrix = np.zeros((len(found.coefs), len(names)))
-    matrix[:, list(stand_ins)] = found.coefs[:, :-1]
+    matrix[:, list(positions.values())] = found.coefs[:, :-1]
     return Hypothesis(matrix, found.constants[:, 0])
+
+
+def with_placeholders(text: str, names: Sequence[str]) -> tuple[str, dict[str, int]]:
+    """Put a Python name for each coefficient in some text. Also return their positions by name."""
+    marked, positions = _mark_names(_without_backticks(text).replace("−", "-"), names)
+    placeholders = [f"b{position}_" for position in positions]
+    pieces = zip(marked.split(_MARK), [*placeholders, ""], strict=True)
+    return " ".join(map(" ".join, pieces)), dict(zip(placeholders, positions, strict=True))
 
 
 def _mark_names(text: str, names: Sequence[str]) -> tuple[str, list[int]]:
@@ -184,11 +205,12 @@ def _mark_names(text: str, names: Sequence[str]) -> tuple[str, list[int]]:
     text = text.replace(_MARK, " ")
     whole, spellings = without_spaces(text), []
     for position, name in enumerate(names):
-        if (letters := without_spaces(name).replace("−", "-")) in whole:
+        own = without_spaces(name).replace("−", "-")
+        for letters in _orders(own, whole):
             loose = r"\s*".join("['\"]" if c == "'" else re.escape(c) for c in letters)
             # The longest name wins; of two that differ only in spaces, the one that is exact.
             spellings.append((-len(letters), 0, position, re.escape(name)))
-            spellings.append((-len(letters), 1, position, f"`{loose}`|{loose}"))
+            spellings.append((-len(letters), 1 + (letters != own), position, f"`{loose}`|{loose}"))
     spellings.sort()
     choices = "|".join(f"({spelling[-1]})" for spelling in spellings) or "(?!)"
     pattern = re.compile(rf"(?<![\w.\[:])(?:{choices})(?![\w.\[(:])")

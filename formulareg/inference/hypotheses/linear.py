@@ -9,9 +9,11 @@ from scipy import linalg, special
 
 from formulareg.errors import FormularegError, check_alpha, check_choice, listing, warn
 from formulareg.fitting.estimates import Estimates
+from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.equations import read_hypothesis
 from formulareg.linalg.arrays import Floats, Mask
+from formulareg.render import ResultFrame, result_frame
 
 
 def t_values(difference: Floats, se: Floats) -> Floats:
@@ -113,14 +115,43 @@ def tabulate(
     return frame
 
 
-def t_test(estimates: Estimates, given: object, alpha: float, alternative: str) -> pd.DataFrame:
+def table_facts(fit: Fit) -> dict[str, object]:
+    """Say which model a table is of, and what its errors allow for."""
+    facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split())}
+    if fit.covariance.meat is not None:
+        facts["Covariance"] = fit.covariance.description
+    return facts
+
+
+def described(
+    frame: pd.DataFrame, fit: Fit, title: str, notes: list[str], alpha: float
+) -> ResultFrame:
+    """Give an estimates frame its title and notes."""
+    if np.isnan(frame["estimate"].to_numpy()).any():
+        notes = [*notes, "A blank row cannot be estimated from these data."]
+    if np.isnan(frame["se"].to_numpy()[~np.isnan(frame["estimate"].to_numpy())]).any():
+        notes = [*notes, "A blank error cannot be estimated; the model's summary says why."]
+    notes = [*notes, f"Intervals are at the {100 * (1 - alpha):.10g}% level."]
+    statistic = "z" if np.isinf(frame["df"].to_numpy()).all() else "t"
+    return result_frame(
+        frame, title, notes=notes, facts=table_facts(fit), alpha=alpha, statistic=statistic
+    )
+
+
+def t_test(fit: Fit, given: object, alpha: float, alternative: str) -> ResultFrame:
     """Test each equation of a hypothesis by itself."""
+    estimates = fit.estimates
     found = read_hypothesis(given, estimates.columns)
     index = pd.Index(found.labels(estimates.columns.names))
     functions = np.pad(found.matrix, [(0, 0), (0, 1)])
-    return tabulate(
+    frame = tabulate(
         estimates, functions, index, alpha=alpha, null=found.values, alternative=alternative
     )
+    sides = f"The tests and intervals are one-sided: the alternative is {alternative} than stated."
+    notes = [] if alternative == "two-sided" else [sides]
+    if len(frame) > 1:
+        notes.append("Each equation is tested by itself, with no adjustment for their number.")
+    return described(frame, fit, "Tests of the coefficients", notes, alpha)
 
 
 def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.Wald]:

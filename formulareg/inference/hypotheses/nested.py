@@ -15,8 +15,9 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
-from formulareg.inference.hypotheses.anova import warn_of_problems
+from formulareg.inference.hypotheses.anova import HEADINGS, warn_of_problems
 from formulareg.linalg.arrays import Floats, Ints
+from formulareg.render import ResultFrame, result_frame
 
 _PURPOSE = "anova() of several models"
 _ROUNDING_ANGLE = 1e-6  # the sine of an angle that is more than rounding
@@ -39,7 +40,7 @@ def _name(fit: Fit) -> str:
     return fit.design.formula.text + absorbed
 
 
-def nested_anova(fits: Sequence[Fit]) -> pd.DataFrame:
+def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     """Test each model against the next smaller, by the largest one's variance."""
     fits = sorted(fits, key=lambda fit: fit.parameters)
     names = list(map(_name, fits))
@@ -49,7 +50,7 @@ def nested_anova(fits: Sequence[Fit]) -> pd.DataFrame:
             "one has another. Fit them with the same cov_type."
         )
     tests = _from_coefficients(fits) or _from_residuals(fits)
-    warn_of_problems(names[1:], tests)
+    problems = warn_of_problems(names[1:], tests)
     columns = {
         "df_resid": [fit.df_resid for fit in fits],
         "ssr": [fit.working.ssr for fit in fits],
@@ -58,7 +59,13 @@ def nested_anova(fits: Sequence[Fit]) -> pd.DataFrame:
         "F": [math.nan, *(test.statistic for test in tests)],
         "pvalue": [math.nan, *(test.pvalue for test in tests)],
     }
-    return pd.DataFrame(columns, index=names)
+    basis = "residual variance"
+    if not wald.is_classical(fits[-1].estimates):
+        basis = f"covariance ({fits[-1].covariance.description})"
+    notes = [f"Each model is tested against the one above, by the last one's {basis}.", *problems]
+    headings = HEADINGS | {"df_resid": "residual df", "ssr": "residual sum of squares"}
+    table = pd.DataFrame(columns, index=names)
+    return result_frame(table, "Tests of nested models", notes=notes, headings=headings)
 
 
 def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:

@@ -61,7 +61,7 @@ class Inverse:
             plain = np.exp(inner) if self.is_log else np.maximum(inner, 0) ** 2
         return self.after(cast(Values, plain))
 
-    def interval(self, fitted: Floats, se: Floats, critical: float) -> list[Floats]:
+    def interval(self, fitted: Floats, se: Floats, critical: Floats | float) -> list[Floats]:
         """Return the median, its standard error by the delta method, and both ends."""
         inner = self.before(fitted)
         slope = np.exp(inner) if self.is_log else 2 * np.abs(inner)
@@ -179,7 +179,7 @@ class Smearing:
         root = np.maximum(inner, 0)
         return self.inverse.after(cast(Values, root * (root + 2 * first) + second))
 
-    def interval(self, fitted: Floats, se: Floats, critical: float) -> list[Floats]:
+    def interval(self, fitted: Floats, se: Floats, critical: Floats | float) -> list[Floats]:
         """Return the mean, its standard error and both ends, allowing for the smearing's error.
 
         By the delta method. `se` already holds the variance of the mean residual, so only the

@@ -154,7 +154,7 @@ def test_slopes_over_wide_ranges_kinks_and_jumps(term, x, slope):
         (lambda m: m.pairwise("sex", adjust="sidak"), "'tukey'"),
         (lambda m: m.pairwise("sex", at={"sex": "male"}), "0 pairs"),
         (lambda m: m.pairwise("age", at={"age": range(5000)}), "2,000,000"),
-        (lambda m: m.slopes("sex"), "pairwise"),
+        (lambda m: m.slopes("age", pairwise=True), "Give by="),
         (lambda m: m.slopes("experience"), "no finite slope in 11 rows"),
     ],
 )
