@@ -123,6 +123,8 @@ def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
     reader = _Reader(text, columns)
     # Python reserves lambda, which is the usual name of a rate.
     code = re.sub(r"(?<![\w'\"])lambda(?![\w'\"]|[\w\s,]*:)", f"{QUOTE}('lambda')", right.code[1:])
+    if "pi" not in columns:
+        code = re.sub(r"(?<![\w.'\"])pi(?![\w'\"])", "np.pi", code)
     try:
         reader.add(ast.parse(f"({code}\n)", mode="eval").body)
     except (SyntaxError, RecursionError):
@@ -184,7 +186,7 @@ class _Reader:
         with suppress(ValueError, TypeError):
             return Step("literal", ast.literal_eval(node))
         if name := _name(node):
-            return self._parameter(name, None) if names else Step("literal", np.pi)
+            return self._parameter(name, None)
         match node:
             case ast.Subscript(value, index) if (name := _name(value)) and name not in self.columns:
                 if isinstance(index, ast.Tuple) or not self._is_data(index):
@@ -210,9 +212,9 @@ class _Reader:
         raise self._error(node, advice)
 
     def _names(self, node: ast.AST) -> set[str]:
-        """Return the columns and parameters that a node reads: not functions, modules or pi."""
+        """Return the columns and parameters that a node reads: not its functions or modules."""
         if name := _name(node):
-            return set() if name == "pi" and name not in self.columns else {name}
+            return {name}
         parts = list(ast.iter_child_nodes(node))
         match node:
             case ast.Call(ast.Name()):

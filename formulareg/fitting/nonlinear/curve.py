@@ -88,10 +88,8 @@ class Curve:
         self.is_by_row = all(o or isinstance(step.what, np.ufunc) for step, o in calls)
         self.has_exact_derivatives = all(o for _, o in calls)
 
-    def evaluate(
-        self, parameters: Mapping[str, Any], factors: Mapping[str, Any], wanted: Collection[str]
-    ) -> tuple[Any, dict[str, Any]]:
-        """Return the mean, and its derivative along each `wanted` parameter. All broadcast."""
+    def values(self, parameters: Mapping[str, Any], factors: Mapping[str, Any]) -> list[Any]:
+        """Return the value of each step. Parameters and factors broadcast."""
         values: list[Any] = []
         for position, (kind, what, arguments, _) in enumerate(self.steps):
             if kind == "call":
@@ -100,22 +98,31 @@ class Curve:
                 values.append(what)
             else:
                 values.append((parameters if kind == "parameter" else factors)[what])
+        return values
+
+    def evaluate(
+        self, parameters: Mapping[str, Any], factors: Mapping[str, Any], wanted: Collection[str]
+    ) -> tuple[Any, dict[str, Any]]:
+        """Return the mean, and its derivative along each `wanted` parameter."""
+        values = self.values(parameters, factors)
         derivatives = self._derivatives(values, wanted, has_limits=False)
-        if any(math.isnan(np.add.reduce(one, axis=None)) for one in derivatives.values()):
-            derivatives = self._derivatives(values, wanted, has_limits=True)
+        for derivative in derivatives.values():
+            if math.isnan(np.vdot(derivative, derivative)):
+                return values[-1], self._derivatives(values, wanted, has_limits=True)
         return values[-1], derivatives
 
     def _call(self, position: int, given: list[Any]) -> Any:
         _, function, _, keywords = self.steps[position]
         try:
             if operation := self.operations[position]:
-                value = function(*given) if operation != "power" else given[0] ** (given[1] * _ONE)
+                # ** is quicker than np.power for a square or a root.
+                value = function(*given) if operation != "power" else given[0] ** given[1]
                 return value * 1.0 if operation in _STEPWISE else value
             count = len(given) - len(keywords)
             value = function(*given[:count], **dict(zip(keywords, given[count:], strict=True)))
             return np.asarray(value, dtype=float)
         except ArithmeticError:
-            return math.nan
+            return np.float64("nan")
         except FormularegError:
             raise
         except Exception as error:
@@ -167,13 +174,23 @@ class Curve:
         return degrees[-1] <= 1
 
     @property
+    def angles(self) -> list[int]:
+        """The positions of the steps of which a sine or a cosine is taken."""
+        pairs = zip(self.steps, self.operations, strict=True)
+        return [step.arguments[0] for step, operation in pairs if operation in ("sin", "cos")]
+
+    @property
+    def phases(self) -> set[str]:
+        """The parameters that are added to an angle."""
+        sums = [self.steps[i] for i in self.angles if self.operations[i] in ("add", "subtract")]
+        terms = [self.steps[i] for step in sums for i in step.arguments]
+        return {term.what for term in terms if term.kind == "parameter"}
+
+    @property
     def kinked(self) -> frozenset[str]:
         """The parameters along which the mean has a kink or a jump."""
         pairs = zip(self.operations, self.depends, strict=True)
         return frozenset(name for operation, on in pairs if operation in _KINKED for name in on)
-
-
-_ONE = np.float64(1)  # Python's own numbers would give complex powers
 
 
 def _resolved(step: Step, names: Namespace) -> Step:
@@ -191,7 +208,7 @@ def _resolved(step: Step, names: Namespace) -> Step:
     else:
         found = names.function(expression, root)
     if step.kind == "constant":
-        return Step("literal", found)
+        return _resolved(Step("literal", found), names)
     if not callable(found):
         advice = f"{step.what} cannot take a parameter. Apply it to columns alone."
         raise names.error(expression, advice)

@@ -8,18 +8,20 @@ Technometrics 23).
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrf
+from scipy.linalg.lapack import dgelss, dgeqrf
 
 from formulareg.data.variable import NOWHERE
 from formulareg.fitting.nonlinear.problem import Problem
-from formulareg.linalg.arrays import EPSILON, Floats, Ints
+from formulareg.linalg.arrays import EPSILON, Floats, Ints, Mask
 
 _OFFSET = 1e-5  # the greatest relative offset at a minimum
-_SETTLED = 2e-12  # a relative step after which no more are taken
+_SETTLED = 1e-11  # a relative step after which no more are taken
 _MOST_STEPS, _MOST_TRUST_REGION_STEPS = 300, 1500
+_MOST_ROWS_READ = 30_000_000  # so that a large fit that has no minimum is soon given up
 _FIRST_ROWS = 5000  # with many more rows than this, the first steps are taken on so many
 
 
@@ -56,43 +58,45 @@ def rank_tolerance(problem: Problem) -> float:
 
 def unit_columns(triangle: Floats) -> tuple[Floats, Floats]:
     """Return the gradient's part of R with its columns scaled to length 1, and their scales."""
-    lengths = np.hypot.reduce(triangle[:, :-1], axis=0)
-    lengths[lengths == 0] = 1
-    return triangle[:-1, :-1] / lengths, lengths
+    gradient = triangle[:-1, :-1]
+    lengths = np.hypot.reduce(gradient, initial=0.0)
+    if np.count_nonzero(lengths) < len(lengths):
+        lengths[lengths == 0] = 1
+    return gradient / lengths, lengths
 
 
 def _triangle(columns: Floats) -> Floats:
     """Return R for a matrix that is given with one column to a row."""
-    size = len(columns)
-    result = np.zeros((size, size))
-    found = dgeqrf(columns.T, overwrite_a=True)[0][:size]
-    result[: len(found)] = np.triu(found)
-    return result
+    size, length = columns.shape
+    if length < size:
+        columns = np.pad(columns, [(0, 0), (0, size - length)])
+    return np.where(_upper(size), dgeqrf(columns.T, overwrite_a=True)[0][:size], 0.0)
+
+
+@lru_cache(maxsize=16)
+def _upper(size: int) -> Mask:
+    return np.tri(size, dtype=bool).T  # np.triu would take a fifth of a small fit's time
 
 
 def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
     """Approximate the curve at some values. The sum of squares is infinite if that fails."""
     parts = [_triangle(block.linearised(values, free)) for block in problem.blocks()]
     triangle = parts[0] if len(parts) == 1 else _triangle(np.vstack(parts).T)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if not math.isfinite(np.vdot(triangle, triangle)):
-            return Point(values, math.inf, triangle, values, math.inf, 0.0)
-        (scaled, lengths), effects = unit_columns(triangle), triangle[:-1, -1]
-        step = (
-            np.linalg.lstsq(scaled, effects, rank_tolerance(problem))[0] if len(free) else effects
-        )
-        start, (lower, upper) = values[free], problem.bounds[:, free]
-        moved = start + step / lengths
-        if ((moved < lower) | (moved > upper)).any():
-            step, side = _bounded_step(
-                scaled, effects, (np.array([lower, upper]) - start) * lengths
-            )
-            moved = np.choose(side + 1, [lower, (start + step / lengths).clip(lower, upper), upper])
-        target, explained, terms = values.copy(), scaled @ step, start * lengths
-        target[free] = moved
-        gain = max(float(explained @ (2 * effects - explained)), 0.0)
-        rounding = EPSILON**2 * (4 * problem.response_squares + float(terms @ terms))
-    return Point(values, float(triangle[:, -1] @ triangle[:, -1]), triangle, target, gain, rounding)
+    if not math.isfinite(np.vdot(triangle, triangle)):
+        return Point(values, math.inf, triangle, values, math.inf, 0.0)
+    (scaled, lengths), residuals = unit_columns(triangle), triangle[:, -1]
+    effects, start, target = residuals[:-1], values[free], values.copy()
+    step = dgelss(scaled, effects, rank_tolerance(problem))[1] if len(free) else effects
+    target[free] = start + step / lengths
+    if problem.is_bounded and (target != target.clip(*problem.bounds)).any():
+        lower, upper = bounds = problem.bounds[:, free]
+        step, side = _bounded_step(scaled, effects, (bounds - start) * lengths)
+        inside = (start + step / lengths).clip(lower, upper)
+        target[free] = np.choose(side + 1, [lower, inside, upper])
+    explained, terms = scaled.dot(step), start * lengths
+    gain = max(float(2 * explained.dot(effects) - explained.dot(explained)), 0.0)
+    rounding = EPSILON**2 * (4 * problem.response_squares + float(terms.dot(terms)))
+    return Point(values, float(residuals.dot(residuals)), triangle, target, gain, rounding)
 
 
 def _bounded_step(scaled: Floats, effects: Floats, room: Floats) -> tuple[Floats, Ints]:
@@ -122,8 +126,8 @@ def minimise(problem: Problem, start: Floats, free: Ints) -> Point:
 def _gauss_newton(problem: Problem, start: Floats, free: Ints) -> Point:
     point = point_at(problem, start, free)
     for _ in range(_MOST_STEPS):
-        is_settled = (np.abs(point.target - point.values) <= _SETTLED * np.abs(point.values)).all()
-        if is_settled:
+        pairs = zip(point.target.tolist(), point.values.tolist(), strict=True)
+        if all(abs(target - value) <= _SETTLED * abs(value) for target, value in pairs):
             break
         following = point_at(problem, point.target, free)
         noise = 1e-13 * point.ssr + 2 * math.sqrt(point.ssr * point.rounding)
@@ -157,18 +161,17 @@ def _trust_region(problem: Problem, start: Floats, free: Ints) -> Floats:
 
     size = math.sqrt(problem.response_squares) or 1.0
     try:
-        with np.errstate(all="ignore"):
-            found = least_squares(
-                residuals,
-                start[free] / units,
-                jacobian,
-                tuple(problem.bounds[:, free] / units),
-                x_scale="jac",
-                ftol=1e-15,
-                xtol=1e-15,
-                gtol=None,
-                max_nfev=_MOST_TRUST_REGION_STEPS,
-            )
+        found = least_squares(
+            residuals,
+            start[free] / units,
+            jacobian,
+            tuple(problem.bounds[:, free] / units),
+            x_scale="jac",
+            ftol=1e-15,
+            xtol=1e-15,
+            gtol=None,
+            max_nfev=min(_MOST_TRUST_REGION_STEPS, 50 + _MOST_ROWS_READ // len(problem)),
+        )
     except (ValueError, np.linalg.LinAlgError):  # its own arithmetic overflowed
         return start
     return values(found.x).clip(*problem.bounds)

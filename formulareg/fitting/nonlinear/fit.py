@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,10 @@ def fit_curve(data: FitData, curve: Curve, settings: Settings) -> "NonlinearFit"
     free = np.flatnonzero(np.isnan(held))
     _check_size(len(free), len(sample))
     problem = Problem.of(curve, sample, settings.limits(parameters))
-    point, searched = least_squares_point(problem, settings.known(parameters), held, settings.seed)
+    with np.errstate(all="ignore"):
+        point, failed = least_squares_point(
+            problem, settings.known(parameters), held, settings.seed
+        )
     return NonlinearFit(
         data.design,
         data.source,
@@ -46,7 +49,7 @@ def fit_curve(data: FitData, curve: Curve, settings: Settings) -> "NonlinearFit"
         data.row_counts,
         data.weights_name,
         settings=settings,
-        start_failed=searched,
+        start_failed=failed,
     )
 
 
@@ -69,6 +72,13 @@ def curve_of(design: Design) -> Curve:
     """Look up a fitted design's functions again."""
     assert isinstance(design.formula, CurveFormula)
     return Curve(design.formula, design.names_in(Dataset.of({}, pd.RangeIndex(0))))
+
+
+@lru_cache(maxsize=256)
+def _columns(labels: tuple[str, ...], factors: tuple[str, ...]) -> Columns:
+    """Make each parameter a term, which may read any factor."""
+    terms = tuple(Term(label, factors or ("",), np.array([j])) for j, label in enumerate(labels))
+    return plain_columns(labels, terms, np.arange(1, len(labels) + 1))
 
 
 class _CurveEstimates(Estimates):
@@ -148,10 +158,8 @@ class NonlinearFit(Fit):
     @cached_property
     def columns(self) -> Columns:
         """A column of the gradient for each estimated parameter."""
-        labels = tuple(self._parameters[j].label for j in self._free)
-        read = tuple(self.design.factors)
-        terms = tuple(Term(label, read or ("",), np.array([j])) for j, label in enumerate(labels))
-        return plain_columns(labels, terms, np.arange(1, len(labels) + 1))
+        labels = tuple(self._parameters[j].label for j in self._free.tolist())
+        return _columns(labels, tuple(self.design.factors))
 
     @cached_property
     def estimates(self) -> Estimates:
@@ -167,7 +175,8 @@ class NonlinearFit(Fit):
         problem = self._problem(sample).unweighted()
         if not has_response:
             problem = replace(problem, response=np.zeros(len(sample)))
-        result = np.hstack([block.linearised(self._values, free) for block in problem.blocks()])
+        with np.errstate(all="ignore"):
+            result = np.hstack([block.linearised(self._values, free) for block in problem.blocks()])
         result[-1] *= 1 if has_response else -1
         return result
 
@@ -224,7 +233,8 @@ class NonlinearFit(Fit):
             value = np.clip(value, *problem.bounds[:, held])
             start = min(visited, key=lambda values: abs(values[held] - value)).copy()
             start[held] = value
-            point = minimise(problem, start, others)
+            with np.errstate(all="ignore"):
+                point = minimise(problem, start, others)
             if math.isinf(point.ssr):
                 return math.nan
             if point.has_converged:
@@ -236,16 +246,18 @@ class NonlinearFit(Fit):
     def nearest(self, means: Floats, sample: Sample) -> float:
         """Return the least sum of squares that this curve leaves of other `means` in its rows."""
         problem = replace(self._problem(sample), response=means)
-        point = minimise(problem, self._values, self._free)
-        if point.ssr <= 1e4 * point.rounding:
-            return point.ssr
-        held = self.settings.held(self._parameters)
-        starts = starting_values(problem, held, self._free, self.settings.seed)
-        return min(point.ssr, *(minimise(problem, start, self._free).ssr for start in starts))
+        with np.errstate(all="ignore"):
+            point = minimise(problem, self._values, self._free)
+            if point.ssr <= 1e4 * point.rounding:
+                return point.ssr
+            held = self.settings.held(self._parameters)
+            start = starting_values(problem, held, self._free, self.settings.seed)[0]
+            return min(point.ssr, minimise(problem, start, self._free).ssr)
 
     def cautions(self) -> Iterator[str]:
         """Yield what the user should be warned of."""
-        if lost := self.estimates.aliased:
+        if self.rank < len(self._free):
+            lost = self.estimates.aliased
             names = listing(lost, most=8, quote=False)
             yield (
                 f"The data cannot tell {names} apart: other values fit as well, so their standard "
@@ -254,6 +266,8 @@ class NonlinearFit(Fit):
                 else f"The data do not determine {names}: other values fit as well, so its "
                 "standard error is NaN. Remove it from the formula, or hold it with fixed=."
             )
+        if not self.settings.bounds:
+            return
         for side, bounds in zip(("lower", "upper"), self.bounds, strict=True):
             for j in np.flatnonzero(self.estimates.values == bounds):
                 yield (

@@ -36,9 +36,8 @@ class Guesses:
         values = np.choose(kind, [natural * spread, location, any_size * spread])
 
         lower, upper = self.bounds
-        with np.errstate(invalid="ignore"):
-            reflected = np.where(values < lower, lower + abs(values), upper - abs(values))
-            between = lower + rng.random(shape) * (upper - lower)
+        reflected = np.where(values < lower, lower + abs(values), upper - abs(values))
+        between = lower + rng.random(shape) * (upper - lower)
         inside = np.where(np.isfinite(between), between, reflected)
         return np.where((values < lower) | (values > upper), inside, values)
 

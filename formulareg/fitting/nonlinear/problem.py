@@ -19,11 +19,12 @@ _BLOCK_ROWS = 2**13  # so that every step's values stay in the processor's cache
 
 
 class Parameter(NamedTuple):
-    """One number to estimate: a name of the formula, or one level's value of it."""
+    """One number to estimate: a name of the formula, or its value at one `level` of a factor."""
 
     label: str
     name: str
-    level: int | None = None
+    by: str | None = None
+    level: int = 0
 
 
 def parameters_of(design: Design) -> tuple[Parameter, ...]:
@@ -31,14 +32,19 @@ def parameters_of(design: Design) -> tuple[Parameter, ...]:
     assert isinstance(design.formula, CurveFormula)
     found: list[Parameter] = []
     for name, by in design.formula.parameters.items():
-        levels = enumerate(design.factors[by].levels) if by else ()
-        found += [Parameter(f"{name}[{v}]", name, k) for k, v in levels] or [Parameter(name, name)]
+        if by is None:
+            found.append(Parameter(name, name))
+        else:
+            levels = enumerate(design.factors[by].levels)
+            found += [Parameter(f"{name}[{level}]", name, by, code) for code, level in levels]
     return tuple(found)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """What least squares needs. Values θ are a vector by parameter, or several, one to a row.
+
+    Trial values may overflow, and so whoever tries them silences NumPy's warnings.
 
     Attributes
     ----------
@@ -110,33 +116,42 @@ class Problem:
         scaled = self.response if self.root_weights is None else self.response * self.root_weights
         return float(scaled @ scaled)
 
+    @cached_property
+    def is_bounded(self) -> bool:
+        """Whether any parameter has a bound."""
+        return bool(np.isfinite(self.bounds).any())
+
     def positions(self, names: Collection[str]) -> Ints:
         """Return the positions of the parameters that have these names."""
         return np.flatnonzero([parameter.name in names for parameter in self.parameters])
+
+    def by_name(self, values: Floats) -> dict[str, Any]:
+        """Return each name's value, in a shape that broadcasts with the rows."""
+        found: dict[str, Any] = {}
+        for j, (_, name, by, level) in enumerate(self.parameters):
+            if not by:
+                found[name] = values[j] if values.ndim == 1 else values[:, j, None]
+            elif level == 0:
+                found[name] = values[..., j:][..., self.codes[by]]
+        return found
 
     def linearised(self, values: Floats, free: Ints) -> Floats:
         """Return √W [J r] transposed: the derivative along each `free` parameter, then y − f(θ)."""
         if values.ndim > 1 and not self.curve.is_by_row:  # the user's function may not broadcast
             return np.array([self.linearised(one, free) for one in values])
-        by_name, differs_by = {}, self.curve.formula.parameters
-        for j, (_, name, level) in enumerate(self.parameters):
-            if level is None:
-                by_name[name] = values[j] if values.ndim == 1 else values[:, j, None]
-            elif level == 0:
-                by_name[name] = values[..., j:][..., self.codes[differs_by[name] or ""]]
         chosen = [self.parameters[j] for j in free.tolist()]
-        result = np.empty((*values.shape[:-1], len(free) + 1, len(self)))
-        with np.errstate(all="ignore"):
-            mean, derivatives = self.curve.evaluate(by_name, self.numbers, {p.name for p in chosen})
-            if np.shape(mean)[-1:] not in ((), (1,), (len(self),)) or np.ndim(mean) > values.ndim:
-                raise DataError("The right side must give one number for each row.")
-            for row, (_, name, level) in enumerate(chosen):
-                result[..., row, :] = derivatives[name]
-                if level is not None:
-                    result[..., row, self.codes[differs_by[name] or ""] != level] = 0
-            np.subtract(self.response, mean, out=result[..., -1, :])
-            if self.root_weights is not None:
-                result *= self.root_weights
+        wanted = {parameter.name for parameter in chosen}
+        mean, derivatives = self.curve.evaluate(self.by_name(values), self.numbers, wanted)
+        if mean.shape[-1:] not in ((), (1,), self.response.shape) or mean.ndim > values.ndim:
+            raise DataError("The right side must give one number for each row.")
+        result = np.empty((*values.shape[:-1], len(free) + 1, len(self.response)))
+        for row, (_, name, by, level) in enumerate(chosen):
+            result[..., row, :] = derivatives[name]
+            if by:
+                result[..., row, self.codes[by] != level] = 0
+        np.subtract(self.response, mean, out=result[..., -1, :])
+        if self.root_weights is not None:
+            result *= self.root_weights
         return result
 
 

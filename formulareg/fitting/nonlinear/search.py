@@ -6,13 +6,15 @@ the best draws all descend together, by Levenberg-Marquardt steps. Then one or t
 best minima are drawn again, and so on, until that finds nothing better.
 """
 
+import itertools
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from formulareg.fitting.nonlinear.guesses import Guesses
 from formulareg.fitting.nonlinear.problem import Parameter, Problem
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints, Mask
 
 _ROWS = 500  # the search needs only the curve's shape
 _DRAWS, _DESCENDING, _STEPS = 400, 24, 16  # the first two are for each nonlinear parameter
@@ -34,12 +36,10 @@ def starting_values(problem: Problem, known: Floats, free: Ints, seed: int) -> F
     pooled = replace(problem, parameters=shared, bounds=problem.bounds[:, firsts], codes={})
     together = _Search(pooled, known[firsts], np.unique(owners[free]), rng).run()[0, owners]
     together = np.where(np.isnan(known), together, known).clip(*problem.bounds)
-    apart, differs_by = together.copy(), problem.curve.formula.parameters
+    apart = together.copy()
     for key, codes in problem.codes.items():
         for level in np.unique(codes):
-            own = np.flatnonzero(
-                [(differs_by[p.name], p.level) == (key, level) for p in problem.parameters]
-            )
+            own = np.flatnonzero([(p.by, p.level) == (key, level) for p in problem.parameters])
             given = apart.copy()
             given[own] = known[own]
             rows = problem.take(np.flatnonzero(codes == level))
@@ -51,7 +51,8 @@ class _Search:
     def __init__(
         self, problem: Problem, known: Floats, free: Ints, rng: np.random.Generator
     ) -> None:
-        self.problem, self.known, self.free, self.rng = problem.thinned(_ROWS), known, free, rng
+        self.whole, self.problem = problem, problem.thinned(_ROWS)
+        self.known, self.free, self.rng = known, free, rng
         self.guesses = Guesses(self.problem, known, rng)
         names: set[str] = set()
         for j in free:
@@ -60,6 +61,7 @@ class _Search:
         self.linear = np.intersect1d(problem.positions(names), free)
         self.nonlinear = np.setdiff1d(free, self.linear)
         self.drawn = self.nonlinear[np.isnan(known[self.nonlinear])]
+        self._drawn_names = {problem.parameters[j].name for j in self.drawn}
 
     def run(self, first: Floats | None = None, rounds: int = _MOST_ROUNDS) -> Floats:
         """Return a few of the best minima, with the best first."""
@@ -73,8 +75,11 @@ class _Search:
             found, own = self._improved(self._redrawn(minima[_distinct(ssr)[:4]]), minima[:1])
             fruitless = 0 if own[0] < ssr[0] * (1 - 1e-4) - self._noise else fruitless + 1
             minima, ssr = _ranked(np.vstack([minima, found]), np.append(ssr, own))
-        ties = minima[ssr <= ssr[0] * (1 + _TIE) + self._noise]
-        return np.vstack([self._plainest(ties), minima[_distinct(ssr)[1:3]]])
+        # On all the rows, a close rival may yet be the better.
+        rivals = [j for j in _distinct(ssr)[1:3] if ssr[j] < 1.2 * ssr[0]]
+        return np.vstack(
+            [self._plainest(minima[0]), minima[rivals if len(self.whole) > _ROWS else []]]
+        )
 
     @property
     def _noise(self) -> float:
@@ -106,10 +111,30 @@ class _Search:
             columns = self.problem.linearised(values[rows], linear)
             solved = _solved(columns, np.zeros(1)).clip(*self.problem.bounds[:, linear])
             values[rows, linear] = solved
-            with np.errstate(all="ignore"):
-                residuals = columns[:, -1] - (solved[:, None] @ columns[:, :-1])[:, 0]
-                ssr[rows] = np.einsum("ij,ij->i", residuals, residuals)
-        return values, np.where(np.isnan(ssr), np.inf, ssr)
+            residuals = columns[:, -1] - (solved[:, None] @ columns[:, :-1])[:, 0]
+            ssr[rows] = np.einsum("ij,ij->i", residuals, residuals)
+        return values, np.where(np.isnan(ssr) | self._is_too_fast(values), np.inf, ssr)
+
+    def _is_too_fast(self, values: Floats) -> Mask:
+        """Tell which values turn a sine by more than π from row to row, as no data could show.
+
+        On evenly spaced rows, such a frequency fits exactly as well as a lower one.
+        """
+        result, curve = np.zeros(len(values), dtype=bool), self.problem.curve
+        if curve.angles and curve.is_by_row:
+            ends, places = self._extent
+            steps = curve.values(ends.by_name(values), ends.numbers)
+            for angle in curve.angles:
+                if not curve.depends[angle].isdisjoint(self._drawn_names):
+                    result |= np.ptp(np.atleast_2d(steps[angle]), axis=1) > np.pi * (places - 1)
+        return result
+
+    @cached_property
+    def _extent(self) -> tuple[Problem, int]:
+        """The rows at the ends of each factor, and the most values that a factor has."""
+        columns = self.whole.numbers.values() or [self.whole.response]
+        ends = np.ravel([(column.argmin(), column.argmax()) for column in columns])
+        return self.whole.take(ends), max(len(np.unique(column)) for column in columns)
 
     def _descended(self, starts: Floats) -> tuple[Floats, Floats]:
         """Take Levenberg-Marquardt steps from all starts. Linear parameters are not damped."""
@@ -137,25 +162,35 @@ class _Search:
         size = _BATCH_VALUES // (len(self.problem) * (len(columns) + 1)) + 1
         return [slice(start, start + size) for start in range(0, count, size)]
 
-    def _plainest(self, ties: Floats) -> Floats:
-        """Choose among values that give the same curve: positive widths, and the lowest frequency.
+    def _plainest(self, values: Floats) -> Floats:
+        """Choose among values that give the same curve: few negative ones, and small phases."""
+        (best,), (ssr,) = self._projected(values[None])
+        phases = np.intersect1d(self.problem.positions(self.problem.curve.phases), self.nonlinear)
+        signed = np.setdiff1d(self.free, phases)
 
-        The curve is more sensitive to a frequency's alias, or to a phase with more whole turns.
-        """
-        (ties, ssr), nonlinear = self._projected(ties[:40]), self.nonlinear
-        for flipped in (nonlinear, *nonlinear[:, None]):
-            trial = ties.copy()
-            trial[:, flipped] *= np.where(trial[:, flipped].min(axis=1, initial=0) < 0, -1, 1)[
-                :, None
-            ]
-            trial, found = self._projected(trial.clip(*self.problem.bounds))
-            is_same = found <= ssr * (1 + _TIE) + self._noise
-            is_same &= (trial < 0).sum(axis=1) < (ties < 0).sum(axis=1)
-            ties[is_same] = trial[is_same]
-        with np.errstate(all="ignore"):
-            lengths = np.linalg.norm(self.problem.linearised(ties, self.free)[:, :-1], axis=2)
-            sensitivity = np.abs(ties[:, self.free] * lengths).sum(axis=1)
-        return np.asarray(ties[np.argsort(sensitivity * 1.3 ** (ties < 0).sum(axis=1))[0]])
+        def if_same(trial: Floats) -> Floats:
+            (trial,), (found,) = self._projected(trial.clip(*self.problem.bounds)[None])
+            return np.asarray(trial if found <= ssr * (1 + _TIE) + self._noise else best)
+
+        # A width can change its sign alone, but a frequency only together with its phase.
+        trials = [
+            (list(pair), -1, 0)
+            for pair in itertools.combinations_with_replacement(self.nonlinear, 2)
+            if (best[list(pair)] < 0).any()
+        ]
+        for changed, sign, turn in [*trials, *(([j], 1, np.pi) for j in phases)]:
+            trial = best.copy()
+            trial[changed] = sign * trial[changed] + turn
+            trial = if_same(trial)
+            if self._negatives(trial, signed) < self._negatives(best, signed):
+                best = trial
+        trial = best.copy()
+        trial[phases] = (trial[phases] + np.pi) % (2 * np.pi) - np.pi
+        return if_same(trial)
+
+    def _negatives(self, values: Floats, among: Ints) -> tuple[int, int]:
+        negative = among[values[among] < 0]
+        return len(np.intersect1d(negative, self.nonlinear)), len(negative)
 
 
 def _ranked(values: Floats, ssr: Floats) -> tuple[Floats, Floats]:
@@ -170,13 +205,12 @@ def _distinct(ssr: Floats) -> Ints:
 
 def _solved(columns: Floats, damping: Floats) -> Floats:
     """Solve each of a stack of [J r] transposed: (JᵀJ + damping × its diagonal) step = Jᵀr."""
-    with np.errstate(all="ignore"):
-        gram = columns[:, :-1] @ columns.transpose(0, 2, 1)
-        diagonal = np.arange(gram.shape[1])
-        lengths = np.sqrt(gram[:, diagonal, diagonal])
-        lengths[lengths < 1e-150] = np.inf
-        gram /= lengths[:, :, None]
-        gram[:, :, :-1] /= lengths[:, None]
-        gram[~np.isfinite(gram).all(axis=(1, 2))] = 0
-        gram[:, diagonal, diagonal] = 1 + 1e-13 + damping
-        return np.asarray(np.linalg.solve(gram[:, :, :-1], gram[:, :, -1:])[:, :, 0] / lengths)
+    gram = columns[:, :-1] @ columns.transpose(0, 2, 1)
+    diagonal = np.arange(gram.shape[1])
+    lengths = np.sqrt(gram[:, diagonal, diagonal])
+    lengths[lengths < 1e-150] = np.inf
+    gram /= lengths[:, :, None]
+    gram[:, :, :-1] /= lengths[:, None]
+    gram[~np.isfinite(gram).all(axis=(1, 2))] = 0
+    gram[:, diagonal, diagonal] = 1 + 1e-13 + damping
+    return np.asarray(np.linalg.solve(gram[:, :, :-1], gram[:, :, -1:])[:, :, 0] / lengths)

@@ -13,6 +13,7 @@ from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.nonlinear.problem import Parameter
 from formulareg.linalg.arrays import Floats
 
+_UNBOUNDED = -math.inf, math.inf
 _EXAMPLES = {"start": "{'k': 0.1}", "fixed": "{'g': 9.81}", "bounds": "{'k': (0, None)}"}
 
 
@@ -54,9 +55,9 @@ class Settings:
                     f"{option}= names {key!r}, but the parameters are {listing(known, most=12)}."
                     f"{advice}"
                 )
-        for p, value, lower, upper in zip(
-            parameters, self.known(parameters), *self.limits(parameters), strict=True
-        ):
+        for p in parameters:
+            lower, upper = _given(self.bounds, p, _UNBOUNDED)
+            value = _given(self.fixed, p, _given(self.start, p, math.nan))
             if value < lower or value > upper:
                 raise FormularegError(
                     f"{p.label} is given as {value:g}, outside its bounds, {lower:g} to {upper:g}."
@@ -64,20 +65,21 @@ class Settings:
 
     def held(self, parameters: Sequence[Parameter]) -> Floats:
         """Return each parameter's fixed value; NaN if it is estimated."""
-        return _by_parameter(self.fixed, parameters, math.nan)
+        return np.array([_given(self.fixed, p, math.nan) for p in parameters])
 
     def known(self, parameters: Sequence[Parameter]) -> Floats:
         """Return each parameter's fixed or starting value; NaN if it has neither."""
-        held = self.held(parameters)
-        return np.where(np.isnan(held), _by_parameter(self.start, parameters, math.nan), held)
+        return np.array(
+            [_given(self.fixed, p, _given(self.start, p, math.nan)) for p in parameters]
+        )
 
     def limits(self, parameters: Sequence[Parameter]) -> Floats:
         """Return the lower bounds, and below them the upper."""
-        return _by_parameter(self.bounds, parameters, (-math.inf, math.inf)).T
+        return np.array([_given(self.bounds, p, _UNBOUNDED) for p in parameters]).T
 
 
-def _by_parameter(given: Mapping[str, Any], parameters: Sequence[Parameter], other: Any) -> Floats:
-    return np.array([given.get(p.label, given.get(p.name, other)) for p in parameters], dtype=float)
+def _given(option: Mapping[str, Any], parameter: Parameter, otherwise: Any) -> Any:
+    return option.get(parameter.label, option.get(parameter.name, otherwise))
 
 
 def _items(option: str, given: Any) -> list[tuple[str, Any]]:

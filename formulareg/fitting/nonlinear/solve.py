@@ -91,7 +91,8 @@ def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
     scaled, lengths = unit_columns(point.triangle)
     if not kept.all():
         scaled = np.linalg.qr(scaled[:, kept])[0].T @ scaled
-    inverse = np.triu(dtrtri(scaled[:, kept])[0]) if kept.any() else np.zeros((0, 0))
+        scaled[:, kept] = np.triu(scaled[:, kept])
+    inverse = dtrtri(scaled[:, kept])[0] if kept.any() else np.zeros((0, 0))
     basis, null = np.zeros((len(inverse), len(free))), np.eye(len(free))[~kept]
     basis[:, kept] = inverse.T / lengths[kept]
     null[:, kept] = -(inverse @ scaled[:, ~kept]).T
