@@ -106,10 +106,16 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
 
 
 def check_alpha(alpha: float) -> None:
-    """Refuse a significance level outside (0, 1)."""
+    """Refuse a significance level outside (0, 0.5]. A greater one is a confidence level."""
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
         raise FormularegError(
             f"alpha must lie between 0 and 1, such as 0.05 for 95% intervals; got {alpha!r}."
+        )
+    if alpha > 0.5:
+        raise FormularegError(
+            f"alpha is the significance level, so alpha={alpha:g} would give "
+            f"{100 * (1 - alpha):.10g}% intervals. For {100 * alpha:.10g}%, pass "
+            f"alpha={1 - alpha:.10g}."
         )
 
 

@@ -81,7 +81,7 @@ def test_other_kinds_of_table(small, convert):
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ log(x)", "x ~ y", "y ~ I(x * 2)"])
 def test_numbers_held_as_text(small, form, formula):
     frame = small.assign(x=small.x.map(form.format).mask(small.x == 4, "?"))
-    with pytest.raises(fr.DataError, match=r"numbers as text.*'\?.*pd\.to_numeric.*decimal=.*C\("):
+    with pytest.raises(fr.DataError, match=r"numbers as text.*'\?.*na_values=\['\?'\].*C\("):
         fr.ols(formula, frame)
 
 
