@@ -1,5 +1,6 @@
 """A design, and some rows encoded by it, which it hands out in blocks."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -60,6 +61,28 @@ class Design:
         """Return the data columns that one factor reads."""
         names = self.formula.factors[factor].names
         return [name.label for name in names if name.label in self.variables]
+
+    @cached_property
+    def rounding(self) -> Floats | float:
+        """The relative error in each working column that comes of its being held in float32.
+
+        It counts only where one factor alone reads the column, and multiplies no other number.
+        Elsewhere, as in x + I(x**2), columns share their errors, which then hide nothing.
+        """
+        single = {name for name, column in self.prototypes.items() if column.is_single_precision}
+        if not single:
+            return 0.0
+        products = self.columns.products
+        multiplied = {name for product in products if len(product) > 1 for name, _ in product}
+        readers = Counter(column for name in self.factors for column in self.inputs(name))
+        rounded = {
+            name
+            for name, factor in self.factors.items()
+            if factor.width == 1 and name not in multiplied
+            if any(column in single and readers[column] == 1 for column in self.inputs(name))
+        }
+        by_subterm = np.array([bool(product) and product[0][0] in rounded for product in products])
+        return np.asarray(2.0**-23 * by_subterm[self.columns.layout.subterm_of])
 
     @property
     def predictors(self) -> list[str]:

@@ -51,7 +51,9 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
     values, columns = sample.spread_out(values), Absorption.columns(sample.design)
     source = InMemory(with_plain_columns(sample, columns, values))
     relative_error = ERROR_OF_ONE if len(codes) == 1 else ERROR_OF_SEVERAL
-    error_squares = relative_error**2 * np.append(0, squares)
+    error_squares = (relative_error**2 + sample.design.rounding**2) * np.append(0, squares)
+    total_weight = len(sample) if weights is None else weights.sum()
+    error_squares += (sample.design.rounding * shift[layout.subterm_of]) ** 2 * total_weight
     solution = solve_rows(source, columns.layout, len(sample), error_squares=error_squares)
     combinations = np.vstack([solution.residual.high, solution.null])
     effects = [combinations[:, 1:] @ by_level for by_level in subtracted]
@@ -183,5 +185,6 @@ class Absorption:
                 for effects, at in zip(self._null_effects(fitted), level_codes, strict=True)
             )
             estimable &= np.abs(total) < 1e-5
-        estimable &= (np.abs(values[1:]) <= 1e-7 * sizes[1:]).all(axis=0)
+        tolerance = 1e-5 if np.any(sample.design.rounding) else 1e-7
+        estimable &= (np.abs(values[1:]) <= tolerance * sizes[1:]).all(axis=0)
         return np.where(complete, values[0], np.nan), estimable | ~complete

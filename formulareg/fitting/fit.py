@@ -236,6 +236,17 @@ class Fit(ABC):
         return max(self.nobs - self.parameters, 0)
 
     @property
+    def nearly_aliased(self) -> list[str]:
+        """The columns that have a coefficient, though earlier ones match them to seven digits."""
+        solution, layout = self.solution, self.columns.layout
+        kept, lengths = np.flatnonzero(solution.kept), solution.lengths
+        means = solution.shift[layout.subterm_of] * lengths[layout.lower_order_of]
+        # A column that merely lies far from 0, as times do, is close to none but the constant.
+        limits = np.minimum(1e-7 * np.hypot(lengths, means), 1e-4 * lengths)[kept]
+        close = kept[np.abs(solution.coordinates[np.arange(len(kept)), kept]) < limits]
+        return [self.columns.names[j] for j in np.flatnonzero(np.isin(self.columns.working, close))]
+
+    @property
     def has_constant(self) -> bool:
         """Whether the columns or the absorbed effects span the constant."""
         return self.solution.has_constant or self.absorption is not None

@@ -143,7 +143,10 @@ def sample_cross_products(
     squares = gram.high.diagonal()
     if not squares.max() < LARGEST_MAGNITUDE**2.5:
         raise _out_of_range(sample, layout.subterm_of[np.argmax(squares)])
-    return CrossProducts(gram, shift)
+    if isinstance(rounding := sample.design.rounding, float):
+        return CrossProducts(gram, shift)
+    unshifted = squares + shift[layout.subterm_of] ** 2 * squares[layout.lower_order_of]
+    return CrossProducts(gram, shift, rounding**2 * unshifted)
 
 
 def rough_means(sample: Sample) -> Floats:
@@ -185,7 +188,7 @@ def solve_rows(
     def read(precision: int, shift: Floats | None) -> CrossProducts:
         summarise = partial(sample_cross_products, precision=precision, shift=shift)
         found: CrossProducts = source.reduce(summarise, partial(merge, layout))
-        return replace(found, error_squares=error_squares)
+        return replace(found, error_squares=found.error_squares + error_squares)
 
     small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
     precision = FULL_PRECISION if small and not sums else 0

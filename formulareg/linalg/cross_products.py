@@ -49,9 +49,8 @@ class CrossProducts:
 def merge(layout: Layout, parts: Sequence[CrossProducts]) -> CrossProducts:
     """Combine the cross-products of separate rows, whose shifts may differ."""
     shift = rounded_means(np.column_stack([part.shift for part in parts]))
-    return CrossProducts(
-        reduce(doubled.add, (part.moved(layout, shift).gram for part in parts)), shift
-    )
+    gram = reduce(doubled.add, (part.moved(layout, shift).gram for part in parts))
+    return CrossProducts(gram, shift, sum(part.error_squares for part in parts))
 
 
 def relative_noise(layout: Layout, precision: int) -> float:

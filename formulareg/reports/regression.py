@@ -34,7 +34,7 @@ def summarise(
         notes=[
             *rows_left_out(fit),
             *fit.cautions(),
-            *_bound_on_df(fit),
+            *_doubts_of_rank(fit),
             *cautions,
             *_units(fit),
             *fit.covariance.notes,
@@ -169,7 +169,12 @@ def rows_left_out(fit: Fit) -> Iterator[str]:
         yield f"{were(fit.row_counts.singletons)} left out as singletons of absorbed levels."
 
 
-def _bound_on_df(fit: Fit) -> Iterator[str]:
+def _doubts_of_rank(fit: Fit) -> Iterator[str]:
+    if close := fit.nearly_aliased:
+        yield (
+            "These columns are combinations of earlier ones to seven digits, so their coefficients "
+            f"rest on the data's last digits: {listing(close, most=8, quote=False)}."
+        )
     if fit.absorption and fit.absorption.df_is_bound:
         yield (
             f"The absorbed effects take at most {fit.absorption.df:,} degrees of freedom; they "
