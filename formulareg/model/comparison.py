@@ -1,16 +1,17 @@
 """Several models together: nested F tests, and tables side by side."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 import pandas as pd
 
-from formulareg.errors import FormularegError
+from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses.nested import nested_anova
 from formulareg.model.base import Model
 from formulareg.render import Summary, format_label
-from formulareg.reports.comparison import side_by_side
+from formulareg.reports.comparison import BRACKETS, TableOptions, side_by_side
 
 Models = Model | Iterable[Model]
 
@@ -58,8 +59,16 @@ def anova(*models: Models) -> pd.DataFrame:
 def compare(
     *models: Models | Mapping[str, Model],
     names: Iterable[object] | None = None,
-    stars: bool = False,
+    keep: str | Iterable[str] | None = None,
+    drop: str | Iterable[str] | None = None,
+    rename: Mapping[str, object] | None = None,
+    stars: bool | Iterable[float] = False,
     digits: int = 4,
+    decimals: int | None = None,
+    brackets: str = "se",
+    alpha: float = 0.05,
+    stats: str | Iterable[str] | None = None,
+    rows: Mapping[Any, Any] | None = None,
 ) -> Summary:
     """Set models side by side: estimates over standard errors, then N, R², AIC and covariance.
 
@@ -72,10 +81,23 @@ def compare(
         Also one list of them, or one dict by name.
     names : list of str, optional
         The headings. By default, (1), (2) and so on.
-    stars : bool
-        Whether to mark p-values below 0.05, 0.01 and 0.001.
-    digits : int
-        The significant digits of estimates and standard errors.
+    keep, drop : str or list of str, optional
+        The terms or coefficients to show, in this order, and those to hide. A note names what is
+        estimated but not shown.
+    rename : dict, optional
+        New labels for coefficients, factors and responses.
+    stars : bool or list of float
+        The levels below which a p-value gains a star. True stands for 0.05, 0.01 and 0.001.
+    digits, decimals : int
+        The significant digits of estimates and standard errors, or else their decimal places.
+    brackets : {"se", "t", "p", "interval"}
+        What stands under each estimate.
+    alpha : float
+        Intervals have level 1 − `alpha`.
+    stats : list of str, optional
+        The statistics to show, by their names in `Model.glance`.
+    rows : dict, optional
+        Rows of your own, each with a value for every model: ``{"Controls": ["no", "yes"]}``.
 
     Examples
     --------
@@ -112,6 +134,57 @@ def compare(
     ]
     if len(headings) != len(fits):
         raise FormularegError(f"names= must have one name for each of the {len(fits)} models.")
-    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
-        raise FormularegError(f"digits must be a whole number from 1 to 17; got {digits!r}.")
-    return side_by_side(fits, headings, stars=stars, digits=digits)
+    _check_whole("digits", digits, 1)
+    if decimals is not None:
+        _check_whole("decimals", decimals, 0)
+    check_choice("brackets", brackets, tuple(BRACKETS))
+    options = TableOptions(
+        keep=None if keep is None else _names(keep),
+        drop=[] if drop is None else _names(drop),
+        rename={str(old): new for old, new in _mapping("rename", rename).items()},
+        stars=_star_levels(stars),
+        digits=digits,
+        decimals=decimals,
+        brackets=brackets,
+        alpha=alpha,
+        stats=None if stats is None else _names(stats),
+        rows={key: _own_row(key, row, len(fits)) for key, row in _mapping("rows", rows).items()},
+    )
+    return side_by_side(fits, headings, options)
+
+
+def _check_whole(option: str, value: object, least: int) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= 17):
+        raise FormularegError(f"{option} must be a whole number from {least} to 17; got {value!r}.")
+
+
+def _names(given: Any) -> list[str]:
+    return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
+
+
+def _mapping(option: str, given: object) -> dict[Any, Any]:
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise FormularegError(f"{option}= takes a dict; got {type(given).__name__}.")
+    return {} if given is None else dict(given.items())
+
+
+def _star_levels(stars: Any) -> list[float]:
+    if not pd.api.types.is_list_like(stars) and stars in (True, False, None):
+        return [0.05, 0.01, 0.001] if stars else []
+    levels = list(stars) if pd.api.types.is_list_like(stars) else [stars]
+    is_valid = all(isinstance(level, Real) and 0 < float(level) <= 0.5 for level in levels)
+    if not is_valid or isinstance(stars, Mapping):
+        raise FormularegError(
+            f"stars= takes True, or levels of at most 0.5, as in [0.1, 0.05, 0.01]; got {stars!r}."
+        )
+    return sorted(set(map(float, levels)), reverse=True)
+
+
+def _own_row(label: object, values: Any, models: int) -> list[object]:
+    if not pd.api.types.is_list_like(values):
+        return [values] * models
+    if isinstance(values, Mapping | set) or len(cells := list(values)) != models:
+        raise FormularegError(
+            f"The row {label!r} must be a list with one value for each of the {models} models."
+        )
+    return cells

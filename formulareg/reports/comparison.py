@@ -2,98 +2,278 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from formulareg.errors import listing
+from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
-from formulareg.inference.selection import Criteria, comparable_aic, plain_name
-from formulareg.render import Number, Summary, Table, format_number
+from formulareg.inference.selection import Criteria, comparable_aic, glance, plain_name
+from formulareg.render import Number, Summary, Table, format_label, format_number, format_pvalue
 from formulareg.reports.regression import format_share
 
-_SHARES = {"rsquared": "R²", "rsquared_adj": "Adjusted R²", "rsquared_within": "Within R²"}
-_STARS = (0.05, 0.01, 0.001)
+# The labels of statistics. Any other that a model supplies goes by its own name.
+_LABELS = {
+    "nobs": "N",
+    "rsquared": "R²",
+    "rsquared_adj": "Adjusted R²",
+    "rsquared_within": "Within R²",
+    "pseudo_rsquared": "Pseudo R²",
+    "deviance": "Deviance",
+    "aic": "AIC",
+    "bic": "BIC",
+    "llf": "Log-likelihood",
+    "sigma": "Residual SD",
+    "fvalue": "F",
+    "df_resid": "Residual df",
+}
+_SHOWN_BY_DEFAULT = tuple(_LABELS)[: list(_LABELS).index("aic") + 1]
+BRACKETS = {
+    "se": "Standard errors are in parentheses.",
+    "t": "Test statistics are in parentheses.",
+    "p": "p-values are in parentheses.",
+    "interval": "{level:.10g}% confidence intervals are in brackets.",
+}
 _BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")  # a colon that is not in a level's label
-_Entry = tuple[str, tuple[str, str | None]]
+_Key = tuple[str, ...]
+_Rows = list[tuple[str, Sequence[object]]]
 
 
-def side_by_side(fits: Sequence[Fit], names: Sequence[str], *, stars: bool, digits: int) -> Summary:
+@dataclass(frozen=True)
+class TableOptions:
+    """The checked options of `compare`. `stars` holds the levels, the largest first."""
+
+    keep: list[str] | None
+    drop: list[str]
+    rename: Mapping[str, object]
+    stars: list[float]
+    digits: int
+    decimals: int | None
+    brackets: str
+    alpha: float
+    stats: list[str] | None
+    rows: Mapping[object, Sequence[object]]
+
+    def number(self, value: float) -> Number:
+        """Write an estimate, or what goes in its brackets."""
+        return format_number(value, digits=self.digits, decimals=self.decimals)
+
+
+class _Coefficient(NamedTuple):
+    """A coefficient's name, its term, the data columns that it reads, and its two cells."""
+
+    name: str
+    term: str
+    inputs: frozenset[str]
+    cells: tuple[str, str | None]
+
+
+def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOptions) -> Summary:
     """Set each fit's estimates over their standard errors, above its statistics."""
     criteria = comparable_aic(fits)
-    cells = [_coefficients(fit, stars=stars, digits=digits) for fit in fits]
-    labels: list[str] = []
-    rows: list[Sequence[object]] = []
+    by_fit = [_coefficients(fit, options) for fit in fits]
     # A coefficient has one row, however each model spells it. The first spelling is shown.
-    spellings = {key: name for column in cells[::-1] for key, (name, _) in column.items()}
-    every = dict.fromkeys(key for column in cells for key in column)
-    for key in sorted(every, key=lambda key: spellings[key] != "Intercept"):
-        labels += [spellings[key], ""]
-        rows += zip(*(one[key][1] if key in one else (None, None) for one in cells), strict=True)
-    footer = _footer(fits, criteria)
+    every: dict[_Key, _Coefficient] = {}
+    for coefficients in by_fit:
+        every |= {key: one for key, one in coefficients.items() if key not in every}
+    chosen = _chosen(every, options)
+    body: _Rows = []
+    for key in chosen:
+        above, below = zip(
+            *(o[key].cells if key in o else (None, None) for o in by_fit), strict=True
+        )
+        body += [(_renamed(every[key].name, options.rename), above), ("", below)]
+
+    footer = [
+        *_statistics([glance(fit) for fit in fits], criteria, options.stats),
+        *_specification(fits, options.rename),
+        *((format_label(label), cells) for label, cells in options.rows.items()),
+    ]
     responses = [fit.design.response.name for fit in fits]
+    _check_renamed(options.rename, fits, [one.name for one in every.values()] + responses)
     frame = pd.DataFrame(
-        [*rows, *footer.values()],
-        index=[*labels, *footer],
-        columns=pd.MultiIndex.from_arrays([list(names), responses]),
+        [cells for _, cells in body + footer],
+        index=[label for label, _ in body + footer],
+        columns=pd.MultiIndex.from_arrays(
+            [list(names), [_renamed(r, options.rename) for r in responses]]
+        ),
         dtype=object,
     )
-    table = Table(frame, footer_rows=len(footer), source="each model's tidy()")
-    notes = _notes(fits, names, criteria, stars=stars)
+    table = Table(
+        frame, digits=options.digits, footer_rows=len(footer), source="each model's tidy()"
+    )
+    hidden = [one for key, one in every.items() if key not in chosen]
+    notes = [*_legend(options, hidden, every.values()), *_cautions(fits, names, criteria)]
     return Summary("Model comparison", tables=[table], notes=notes)
 
 
-def _coefficients(fit: Fit, *, stars: bool, digits: int) -> dict[object, _Entry]:
-    """Return each coefficient's name and its two cells, by a key that all spellings share."""
-    table = linear.coefficients(fit.estimates, 0.05)
-    entries: dict[object, _Entry] = {}
-    for name, value, se, p in table[["estimate", "se", "pvalue"]].itertuples():
-        marks = "*" * sum(p < level for level in _STARS) if stars else ""
-        shown, error = (format_number(number, digits=digits) for number in (value, se))
-        cells = Number(shown + marks), Number(f"({error})")
-        key = tuple(sorted(_BETWEEN_FACTORS.split(plain_name(name))))  # a:b is b:a
-        entries[name if key in entries else key] = (
-            name,
-            (("aliased", None) if math.isnan(value) else cells),
-        )
-    return entries
+def _key(name: str) -> _Key:
+    """Return what all spellings of a name share: a:b is b:a, and np.log(x) is log(x)."""
+    factors = _BETWEEN_FACTORS.split(plain_name(name))
+    # Spaces matter in a level's label, and not in the expression before it.
+    parts = (factor.partition("[") for factor in factors)
+    return tuple(sorted(code.replace(" ", "") + bracket + level for code, bracket, level in parts))
 
 
-def _footer(fits: Sequence[Fit], criteria: Criteria) -> dict[str, Sequence[object]]:
-    footer: dict[str, Sequence[object]] = {"N": [fit.nobs for fit in fits]}
-    statistics = [fit.statistics() for fit in fits]
-    for key, label in _SHARES.items():
-        if any(key in found for found in statistics):
-            footer[label] = [format_share(s[key]) if key in s else None for s in statistics]
-    label = f"AIC (scale of {criteria.scale})" if criteria.scale else "AIC"
-    footer[label] = [format_number(value, decimals=1) for value in criteria.aic]
-    footer["Covariance"] = [
-        fit.covariance.description if fit.covariance.meat is None else fit.covariance.kind
-        for fit in fits
-    ]
+def _coefficients(fit: Fit, options: TableOptions) -> dict[_Key, _Coefficient]:
+    term_of = {j: term for term in fit.columns.terms for j in term.columns.tolist()}
+    found: dict[_Key, _Coefficient] = {}
+    table = linear.coefficients(fit.estimates, options.alpha)
+    for j, (name, row) in enumerate(zip(fit.columns.names, table.itertuples(), strict=True)):
+        factors = [factor for factor in term_of[j].factors if factor in fit.design.factors]
+        inputs = frozenset(column for factor in factors for column in fit.design.inputs(factor))
+        key = (name,) if _key(name) in found else _key(name)
+        found[key] = _Coefficient(name, term_of[j].name, inputs, _cells(row, options))
+    return found
+
+
+def _cells(row: Any, options: TableOptions) -> tuple[str, str | None]:
+    if not math.isfinite(row.estimate):
+        return "aliased" if math.isnan(row.estimate) else options.number(row.estimate), None
+    stars = "*" * sum(row.pvalue < level for level in options.stars)
+    estimate = Number(options.number(row.estimate) + stars)
+    if options.brackets == "interval":
+        return estimate, f"[{options.number(row.lower)}, {options.number(row.upper)}]"
+    if options.brackets == "p":
+        inside = format_pvalue(row.pvalue, decimals=options.decimals)
+    elif options.brackets == "t":
+        inside = format_number(row.statistic, decimals=options.decimals or 2)
+    else:
+        inside = options.number(row.se)
+    return estimate, Number(f"({inside})")
+
+
+def _chosen(every: Mapping[_Key, _Coefficient], options: TableOptions) -> list[_Key]:
+    """Return the coefficients to show, in order."""
+
+    def matching(wanted: str, option: str) -> list[_Key]:
+        found = [key for key, one in every.items() if _key(wanted) in (key, _key(one.term))]
+        # A data column that is not itself a term stands for its transforms, as year for C(year).
+        found = found or [key for key, one in every.items() if one.inputs == {wanted}]
+        if not found:
+            terms = list(dict.fromkeys(one.term for one in every.values()))
+            near = did_you_mean(wanted, terms + [one.name for one in every.values()])
+            raise FormularegError(
+                f"{option}= names {wanted!r}, which is no term or coefficient of these models. "
+                f"Their terms are {listing(terms)}.{near}"
+            )
+        return found
+
+    if options.keep is None:
+        kept = sorted(every, key=lambda key: key != ("Intercept",))
+    else:
+        kept = [key for wanted in options.keep for key in matching(wanted, "keep")]
+    dropped = {key for unwanted in options.drop for key in matching(unwanted, "drop")}
+    return [key for key in dict.fromkeys(kept) if key not in dropped]
+
+
+def _renamed(name: str, rename: Mapping[str, object]) -> str:
+    """Rename a whole name, or else each of its factors: sex[T.male] may become "Sex: male"."""
+    new = {_key(old): format_label(label) for old, label in rename.items()}
+
+    def factor_label(factor: str) -> str:
+        code, _, level = factor.partition("[")
+        if _key(factor) in new or _key(code) not in new:
+            return new.get(_key(factor), factor)
+        return f"{new[_key(code)]}: {level.removesuffix(']').removeprefix('T.')}"
+
+    factors = _BETWEEN_FACTORS.split(name)
+    labels = [factor_label(factor) for factor in factors]
+    return new.get(_key(name), name if labels == factors else " × ".join(labels))
+
+
+def _check_renamed(rename: Mapping[str, object], fits: Sequence[Fit], names: list[str]) -> None:
+    names = names + [name for fit in fits if fit.absorption for name in fit.absorption.names]
+    for old in rename:
+        # No name holds a private-use character, so one that is renamed to it must change.
+        if all(_renamed(name, {old: "\ue001"}) == name for name in names):
+            raise FormularegError(
+                f"rename= names {old!r}, which is no coefficient, factor or response of these "
+                f"models.{did_you_mean(old, names)} They have {listing(dict.fromkeys(names))}."
+            )
+
+
+def _statistics(
+    statistics: Sequence[Mapping[str, float]], criteria: Criteria, wanted: list[str] | None
+) -> Iterator[tuple[str, Sequence[object]]]:
+    known = list(dict.fromkeys(name for found in statistics for name in found))
+    by_label = {label: name for name, label in _LABELS.items()}
+    for given in (
+        [name for name in _SHOWN_BY_DEFAULT if name in known] if wanted is None else wanted
+    ):
+        if (name := by_label.get(given, given)) not in known:
+            raise FormularegError(
+                f"stats= names {given!r}, which these models do not have. Choose among "
+                f"{listing(known, most=20)}."
+            )
+        label, values = _LABELS.get(name, name), [found.get(name) for found in statistics]
+        if name in ("aic", "bic", "llf"):
+            # The Jacobian that puts AIC on a common scale does the same for the others.
+            changes = [aic - one["aic"] for aic, one in zip(criteria.aic, statistics, strict=True)]
+            factor = -0.5 if name == "llf" else 1
+            values = [one[name] + factor * c for one, c in zip(statistics, changes, strict=True)]
+            label += f" (scale of {criteria.scale})" if criteria.scale else ""
+        yield label, [None if value is None else _statistic(name, value) for value in values]
+
+
+def _statistic(name: str, value: float) -> object:
+    if "rsquared" in name:
+        return format_share(value)
+    if name in ("aic", "bic", "llf"):
+        return format_number(value, decimals=1)
+    if "pvalue" in name:
+        return format_pvalue(value)
+    return int(value) if name.startswith(("n", "df")) and float(value).is_integer() else value
+
+
+def _specification(
+    fits: Sequence[Fit], rename: Mapping[str, object]
+) -> Iterator[tuple[str, Sequence[object]]]:
+    """Yield the rows that say how each model was fitted."""
+    if len({type(fit) for fit in fits}) > 1 or len({fit.link.name for fit in fits}) > 1:
+        yield "Model", [fit.title for fit in fits]
+    covariances = [fit.covariance for fit in fits]
+    yield "Covariance", [one.description if one.meat is None else one.kind for one in covariances]
+    if any(covariance.clusters for covariance in covariances):
+        yield "Clustered by", [_clustering(fit) for fit in fits]
     if any(fit.weights_name for fit in fits):
-        footer["Weights"] = [fit.weights_name and (fit.weights_column or "yes") for fit in fits]
-    for name in dict.fromkeys(n for fit in fits if fit.absorption for n in fit.absorption.names):
-        footer[f"Absorbs {name}"] = [
-            "yes" if fit.absorption and name in fit.absorption.names else "no" for fit in fits
-        ]
-    return footer
+        yield "Weights", [fit.weights_name and (fit.weights_column or "yes") for fit in fits]
+    absorbed = [fit.absorption.names if fit.absorption else () for fit in fits]
+    for name in dict.fromkeys(name for names in absorbed for name in names):
+        marks = ["yes" if name in names else "no" for names in absorbed]
+        yield f"Absorbs {_renamed(name, rename)}", marks
 
 
-def _notes(
-    fits: Sequence[Fit], names: Sequence[str], criteria: Criteria, *, stars: bool
+def _clustering(fit: Fit) -> str | None:
+    found = re.search(r"clustered by (.*\([\d,]+\))", fit.covariance.description)
+    return found[1] if found else None
+
+
+def _legend(
+    options: TableOptions, hidden: list[_Coefficient], every: Collection[_Coefficient]
 ) -> Iterator[str]:
+    yield BRACKETS[options.brackets].format(level=100 * (1 - options.alpha))
+    if options.stars:
+        levels = enumerate(options.stars, start=1)
+        yield ", ".join(f"{'*' * count} p < {level:g}" for count, level in levels) + "."
+    if hidden:
+        partly_shown = {one.term for one in every if one not in hidden}
+        names = (one.name if one.term in partly_shown else one.term for one in hidden)
+        labels = dict.fromkeys(_renamed(name, options.rename) for name in names)
+        yield f"Estimated but not shown: {listing(labels, most=12, quote=False)}."
+
+
+def _cautions(fits: Sequence[Fit], names: Sequence[str], criteria: Criteria) -> Iterator[str]:
     def those(chosen: Sequence[bool]) -> str:
         return listing(
             [n for n, one in zip(names, chosen, strict=True) if one], most=8, quote=False
         )
 
-    yield "Standard errors are in parentheses."
-    if stars:
-        yield ", ".join(f"{'*' * i} p < {level}" for i, level in enumerate(_STARS, start=1)) + "."
     described = [fit.covariance.description for fit in fits]
-    detailed = (f.covariance.description for f in fits if f.covariance.kind in ("cluster", "HAC"))
+    detailed = (f.covariance.description for f in fits if f.covariance.kind in ("HAC", "DK"))
     for description in dict.fromkeys(detailed):
         yield f"Covariance of {those([one == description for one in described])}: {description}."
     if not criteria.same_rows:

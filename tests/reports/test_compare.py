@@ -64,7 +64,7 @@ def test_absorbed_factors_weights_and_clusters_are_shown(small):
     summary = fr.compare(fr.ols("y ~ x", small), other)
     assert row(summary, "Absorbs a") == ["no", "yes"]
     assert row(summary, "Weights") == ["None", "w"]
-    assert "Covariance of (2): clustered by g (4)." in summary.notes
+    assert row(summary, "Clustered by") == ["None", "g (4)"]
 
 
 def test_refusals(small):
@@ -91,3 +91,89 @@ def test_an_exact_fit_has_no_aic(small):
     summary = fr.compare(fr.ols("y ~ x", small), fr.ols("y ~ poly(x, 11)", small))
     assert row(summary, "AIC")[1] == "NaN"
     assert "(2) is exact" in summary.notes[-1]
+
+
+@pytest.fixture(scope="module")
+def wage_models():
+    wages = fr.datasets.load("wages")
+    formulas = "wage ~ education", "wage ~ education * sex + I(age**2) + C(occupation)"
+    return [fr.ols(formula, wages) for formula in formulas]
+
+
+def labels(summary):
+    frame = summary.to_frame()
+    return [label for label in frame.index[: list(frame.index).index("N")] if label]
+
+
+def test_keep_sets_the_order_and_drop_hides_a_whole_term(wage_models):
+    kept = fr.compare(wage_models, keep=["I(age**2)", "sex:education", "education"])
+    assert labels(kept) == ["I(age ** 2)", "education:sex[T.male]", "education"]
+    assert "Estimated but not shown: Intercept, sex, C(occupation)." in kept.notes
+    dropped = fr.compare(wage_models, drop=["occupation", "Intercept", "sex[T.male]"])
+    assert labels(dropped) == ["education", "education:sex[T.male]", "I(age ** 2)"]
+
+
+def test_rename_reaches_coefficients_factors_and_responses(wage_models):
+    rename = {"education": "Years", "sex": "Sex", "I(age**2)": "Age²", "wage": "Pay"}
+    summary = fr.compare(wage_models, rename=rename, drop="occupation")
+    assert labels(summary) == ["Intercept", "Years", "Sex: male", "Years × Sex: male", "Age²"]
+    assert list(summary.to_frame().columns) == [("(1)", "Pay"), ("(2)", "Pay")]
+
+
+def test_listed_star_levels(wage_models):
+    pvalue = wage_models[0].pvalues["Intercept"]
+    assert 0.4 < pvalue < 0.5
+    summary = fr.compare(wage_models, stars=[0.01, 0.5], decimals=2)
+    assert row(summary, "Intercept")[0] == f"{wage_models[0].params['Intercept']:.2f}*"
+    assert row(summary, "education")[0].endswith("5**")
+    assert "* p < 0.5, ** p < 0.01." in summary.notes
+
+
+@pytest.mark.parametrize(
+    ("brackets", "pattern"),
+    [
+        ("se", "({se:.3f})"),
+        ("t", "({statistic:.3f})"),
+        ("p", "({pvalue:.3f})"),
+        ("interval", "[{lower:.3f}, {upper:.3f}]"),
+    ],
+)
+def test_what_stands_in_brackets(wage_models, brackets, pattern):
+    frame = fr.compare(wage_models, brackets=brackets, decimals=3, alpha=0.1).to_frame()
+    assert frame.iloc[1, 0] == pattern.format(**wage_models[0].tidy(0.1).loc["Intercept"])
+
+
+def test_a_small_p_value_is_not_shown_as_zero(wage_models):
+    assert fr.compare(wage_models, brackets="p", decimals=3).to_frame().iloc[3, 0] == "(<0.001)"
+
+
+def test_chosen_statistics_and_rows_of_ones_own(wage_models):
+    summary = fr.compare(wage_models, stats=["bic", "N"], rows={"Controls": ["no", "yes"]})
+    assert list(summary.to_frame().index[-4:]) == ["BIC", "N", "Covariance", "Controls"]
+    assert row(summary, "BIC") == [f"{model.bic:.1f}" for model in wage_models]
+    assert row(summary, "Controls") == ["no", "yes"]
+
+
+def test_latex_with_a_caption_and_a_repeated_name(wage_models):
+    latex = fr.compare(wage_models, names=["OLS", "OLS"]).to_latex(caption="5% & up", label="tab:a")
+    assert latex.count("OLS") == 2
+    assert r"\caption{5\% \& up}\label{tab:a}" in latex
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keep": "educaton"}, "Did you mean 'education'"),
+        ({"drop": ["height"]}, "no term or coefficient"),
+        ({"rename": {"height": "H"}}, "no coefficient, factor or response"),
+        ({"stars": [90, 95]}, "levels of at most 0.5"),
+        ({"stars": "yes"}, "levels of at most 0.5"),
+        ({"stats": ["r2"]}, "Choose among"),
+        ({"rows": {"Controls": ["no"]}}, "one value for each"),
+        ({"brackets": "ci"}, "interval"),
+        ({"decimals": -1}, "whole number"),
+    ],
+)
+def test_options_that_would_be_ignored_are_refused(wage_models, options, message):
+    with pytest.raises(fr.FormularegError, match=message):
+        fr.compare(wage_models, **options)
