@@ -1,12 +1,17 @@
 """Summarise the partitions of a Dask collection, without importing Dask until there is one."""
 
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from formulareg.errors import DataError, FormularegError
+import numpy as np
+import pandas as pd
+
+from formulareg.data.variable import ranks
+from formulareg.errors import DataError, FormularegError, listing
 
 Reduced = TypeVar("Reduced")
 
@@ -45,6 +50,28 @@ def reduce_partitions(
     progress
         Whether to show a progress bar. By default, long passes in a terminal or notebook do.
     """
+    with _progress_bar(lazy_summary(collection, summarise, merge), progress) as task:
+        try:
+            result: Reduced | FormularegError = task.compute()
+        except (ValueError, KeyError) as error:
+            # Dask takes the columns and their dtypes from the first lines of the first file.
+            if "Mismatched dtypes" in str(error):  # its message says what to pass
+                raise DataError(f"A column changes type part of the way through. {error}") from None
+            if re.search("Usecols do not match|do not match the columns|not in index", str(error)):
+                raise DataError(
+                    f"Some partition lacks a column that the first has ({error}). Give every file "
+                    "the same header, or read them separately and join them with dd.concat."
+                ) from None
+            raise
+    if isinstance(result, FormularegError):
+        raise result
+    return result
+
+
+def lazy_summary(
+    collection: Any, summarise: Callable[[Any], Reduced], merge: Callable[[list[Reduced]], Reduced]
+) -> Any:
+    """Return the task of `reduce_partitions`. Its value is the summary, or one of our errors."""
     from dask.delayed import delayed
 
     # The tree's shape depends on the partitions alone, so the result does not vary with timing.
@@ -52,17 +79,36 @@ def reduce_partitions(
     while len(level) > 1:
         starts = range(0, len(level), FAN_IN)
         level = [delayed(_Task(merge))(level[start : start + FAN_IN]) for start in starts]
-    with _progress_bar(level[0], progress) as task:
-        try:
-            result: Reduced | FormularegError = task.compute()
-        except ValueError as error:
-            if "Mismatched dtypes" not in str(error):
-                raise
-            # Dask guessed the dtypes from a file's first lines. Its message says what to pass.
-            raise DataError(f"A column changes type part of the way through. {error}") from None
-    if isinstance(result, FormularegError):
-        raise result
-    return result
+    return level[0]
+
+
+def united_categories(dtypes: Sequence[Any]) -> pd.CategoricalDtype:
+    """Return one dtype for the partitions of a categorical column, whatever rows each has.
+
+    If their categories differ, each partition found its own, and they are sorted as pandas would.
+    """
+    dtypes = [dtype for dtype in dtypes if len(dtype.categories)] or dtypes[:1]
+    first: pd.CategoricalDtype = dtypes[0]
+    if all(dtype.categories.equals(first.categories) for dtype in dtypes):
+        return first
+    union = first.categories.append([dtype.categories for dtype in dtypes[1:]]).unique()
+    if first.ordered and not all(dtype.categories.is_monotonic_increasing for dtype in dtypes):
+        raise DataError(
+            f"The partitions order different categories ({listing(union)}). State them all, with "
+            ".astype(pd.CategoricalDtype([...], ordered=True))."
+        )
+    return pd.CategoricalDtype(union[np.argsort(ranks(union))], first.ordered)
+
+
+def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join rows from several partitions, keeping categorical columns so."""
+    dtypes = {
+        label: united_categories([part[label].astype("category").dtype for part in parts])
+        for label in parts[0].select_dtypes("category")
+    }
+    filled = [part for part in parts if len(part)] or parts[:1]
+    # astype would leave alone a dtype that has the same categories in another order.
+    return pd.concat([part.astype(dict.fromkeys(dtypes, object)) for part in filled]).astype(dtypes)
 
 
 @dataclass(eq=False)

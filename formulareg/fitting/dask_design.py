@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from formulareg.data.dataset import GIVEN_WEIGHTS, Dataset
-from formulareg.data.partitions import reduce_partitions
+from formulareg.data.partitions import joined, reduce_partitions
 from formulareg.data.variable import Variable
 from formulareg.design.build import Reading, Roles, check_idle_terms, from_reading
 from formulareg.design.factor import describe
@@ -32,7 +32,7 @@ from formulareg.formula.names import Namespace, portable
 from formulareg.formula.parse import Formula, read_formula
 from formulareg.formula.transforms import Recurrence, Transform
 from formulareg.linalg import cross_products
-from formulareg.linalg.arrays import Ints
+from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.blocks import Layout
 
 
@@ -42,6 +42,7 @@ class _Summary:
 
     row_counts: RowCounts
     examples: pd.DataFrame
+    checksums: Floats
     partial_states: dict[tuple[str, str], Any] = field(default_factory=dict)
     sums: tuple[Layout, cross_products.CrossProducts] | None = None
 
@@ -56,6 +57,11 @@ class _FirstPass:
     roles: Roles
     learned: dict[str, Learned]
 
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """The columns that the formula and the options read."""
+        return tuple(sorted({*self.columns, *self.roles.column_names()}))
+
     def read(self, frame: pd.DataFrame, *, with_options: bool = False) -> Reading:
         names = Namespace(
             self.formula, Dataset(frame, frozen=True), self.constants, dict.fromkeys(self.columns)
@@ -66,12 +72,14 @@ class _FirstPass:
         reading = self.read(partition)
         rows = reading.rows
         for (name, _), state in rows.partial_states.items():
-            if not (
-                isinstance(state, Recurrence) and state.centre.ndim == 0
-            ):  # it cannot be merged
+            can_be_merged = isinstance(state, Recurrence) and state.centre.ndim == 0
+            if not can_be_merged:
                 raise varies_by_partition(self.formula, self.formula.expression(name))
         examples, has_levels = _examples(reading)
-        found = _Summary(rows.row_counts, partition.iloc[examples].copy(), rows.partial_states)
+        checksums = dask_rows.checksums(reading.names.table, self.needed)
+        found = _Summary(
+            rows.row_counts, partition.iloc[examples].copy(), checksums, rows.partial_states
+        )
         if has_levels or rows.partial_states or not rows.row_counts.used:
             return found
         sample, _ = from_reading(reading)
@@ -79,20 +87,19 @@ class _FirstPass:
         return replace(found, sums=(sample.design.columns.layout, sample_cross_products(sample, 0)))
 
     def merge(self, parts: list[_Summary]) -> _Summary:
-        from dask.dataframe.dispatch import concat  # unlike pandas's, it unites categories
-
         row_counts = reduce(operator.add, (part.row_counts for part in parts))
-        examples = concat([part.examples for part in parts], ignore_order=True)
+        examples = joined([part.examples for part in parts])
+        checksums = np.sum([part.checksums for part in parts], axis=0)
         parts = [part for part in parts if part.row_counts.used]
         if not parts:
-            return _Summary(row_counts, examples)
+            return _Summary(row_counts, examples, checksums)
         examples = examples.iloc[_examples(self.read(examples))[0]]
         partial_states = {
             key: transforms.merged([part.partial_states[key] for part in parts])
             for key in parts[0].partial_states
         }
         sums = [part.sums for part in parts if part.sums]
-        merged = _Summary(row_counts, examples, partial_states)
+        merged = _Summary(row_counts, examples, checksums, partial_states)
         if len(sums) < len(parts) or len({layout.size for layout, _ in sums}) > 1:
             return merged
         layout = sums[0][0]
@@ -139,21 +146,19 @@ def read_partitions(
     if frame.ndim != 2:
         raise DataError("The data cannot be one Dask column. Pass the whole frame.")
     table = Dataset(frame._meta)
-    frame, weights = dask_rows.as_columns(frame, roles.weights, "weights")
-    frame, groups = dask_rows.as_columns(frame, roles.groups, "groups")
-    if len(weights) > 1:
-        raise DataError(f"weights= must be one column; got {len(weights)}.")
-    weights_name = None if not weights else weights[0] if weights[0] in table else GIVEN_WEIGHTS
-    extras = {}
-    for option, given in roles.extras.items():
-        frame, (extras[option], *others) = dask_rows.as_columns(frame, given, option)
-        if others:
-            raise DataError(f"{option}= must be one column; got {len(others) + 1}.")
-    roles = Roles(weights[0] if weights else None, groups or None, extras=extras)
-    first_pass = _plan(
-        Namespace(read_formula(text, table.names, roles.column_names()), table), roles
-    )
-    needed = dask_rows.only(frame, [*first_pass.columns, *roles.column_names()])
+    first_pass = _plan(Namespace(read_formula(text, table.names, roles.column_names()), table))
+    single = {}
+    for option, given in {"weights": roles.weights, **roles.extras}.items():
+        frame, names = dask_rows.as_columns(frame, given, option, first_pass.columns)
+        if len(names) > 1:
+            raise DataError(f"{option}= must be one column; got {len(names)}.")
+        single[option] = names[0] if names else None
+    frame, groups = dask_rows.as_columns(frame, roles.groups, "groups", first_pass.columns)
+    weights = single.pop("weights")
+    weights_name = weights if weights is None or weights in table else GIVEN_WEIGHTS
+    roles = Roles(weights, groups or None, extras=single)
+    first_pass = replace(first_pass, roles=roles)
+    needed = dask_rows.only(frame, first_pass.needed)
     used: int | None = None
     learners: list[Binding] = []
     while True:
@@ -176,13 +181,15 @@ def read_partitions(
     sample, _ = from_reading(reading, count=used)
     dask_rows.check_by_row(sample)
     design = sample.design
-    source = Partitions(frame, design.portable(), roles, progress)
+    source = Partitions(
+        frame, design.portable(), roles, progress, first_pass.needed, found.checksums
+    )
     return FitData(
         design, source, found.row_counts, weights_name, found.sums[1] if found.sums else None
     )
 
 
-def _plan(names: Namespace, roles: Roles) -> _FirstPass:
+def _plan(names: Namespace) -> _FirstPass:
     """Look up every name, and refuse what is known to need other rows, before reading any."""
     formula = names.formula
     check_idle_terms(names)
@@ -193,4 +200,4 @@ def _plan(names: Namespace, roles: Roles) -> _FirstPass:
             raise varies_by_partition(formula, expression)
         if expression.options and Binding(expression.options, names, in_options=True).inputs:
             raise varies_by_partition(formula, expression)
-    return _FirstPass(formula, names.constants, tuple(names.variables), roles, {})
+    return _FirstPass(formula, names.constants, tuple(names.variables), Roles(), {})

@@ -141,7 +141,7 @@ def test_files_and_unknown_categories(kind, tmp_path):
     getattr(dd.from_pandas(FRAME, 5), f"to_{kind}")(tmp_path / "data")
     frame = getattr(dd, f"read_{kind}")(f"{tmp_path}/data/*")
     frame["a"] = frame["a"].astype("category")
-    ours, expected = fr.ols("y ~ x + a", frame), fr.ols("y ~ x + a", frame.compute())
+    ours, expected = fr.ols("y ~ x + a", frame), fr.ols("y ~ x + a", FRAME)
     assert_frame_equal(ours.tidy(), expected.tidy(), rtol=1e-9)
 
 
