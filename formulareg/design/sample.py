@@ -158,6 +158,17 @@ class Sample:
         index = pd.RangeIndex(len(rows))
         return Sample(self.design, index, None, values, {}, weights, extras=extras)
 
+    def subset(self, rows: Ints | None = None) -> "Sample":
+        """Return a sample that holds only the rows used, or some of them, with all its columns."""
+        rows = np.arange(len(self)) if rows is None else rows
+        positions = rows if self.positions is None else self.positions[rows]
+        return replace(
+            self.reordered(rows),
+            variables={name: one.take(positions) for name, one in self.variables.items()},
+            groups=tuple(one.take(positions) for one in self.groups),
+            absorbed=tuple(one.take(positions) for one in self.absorbed),
+        )
+
     def expanded(self, purpose: str) -> "Sample":
         """Return the rows, each repeated as often as it is counted, or refuse `purpose` by name."""
         if (counts := self.counts()) is None:

@@ -16,12 +16,13 @@ from formulareg.fitting.source import InMemory
 from formulareg.inference.diagnostics import influence
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.profile import profile_limits
+from formulareg.inference.selection import glance
 from formulareg.linalg.arrays import Floats
 from formulareg.model.effects import EffectMethods
 from formulareg.model.hypotheses import HypothesisMethods
 from formulareg.model.plots import PlotMethods
 from formulareg.model.rows import RowMethods
-from formulareg.render import Displayable, Summary
+from formulareg.render import Displayable, ResultFrame, Summary
 
 _IN_OTHER_TOOLS = {
     "params": "coef coef_ coefs coefficients beta estimates",
@@ -215,7 +216,7 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         matrix[~estimates.kept] = matrix[:, ~estimates.kept] = np.nan
         return pd.DataFrame(matrix, index, index.view())
 
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+    def tidy(self, alpha: float = 0.05) -> ResultFrame:
         """Return the coefficients with their tests and 1 − `alpha` intervals.
 
         Examples
@@ -226,7 +227,20 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         Intercept       1.5  2.29       0.65   1    0.63 -27.61  30.61
         x               0.5  0.87       0.58   1    0.67 -10.50  11.50
         """
-        return linear.coefficients(self._fit.estimates, alpha)
+        frame = linear.coefficients(self._fit.estimates, alpha)
+        return linear.described(frame, self._fit, "Coefficients", [], alpha)
+
+    def glance(self) -> "pd.Series[float]":
+        """Return the statistics of the fit as a whole, under the names of their attributes.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("y ~ x", fr.datasets.load("three_points"))
+        >>> model.glance()[["nobs", "rsquared", "sigma"]].round(3).to_dict()
+        {'nobs': 3.0, 'rsquared': 0.25, 'sigma': 1.871}
+        """
+        return pd.Series(glance(self._fit), dtype=float)
 
     @property
     def aliased(self) -> list[str]:

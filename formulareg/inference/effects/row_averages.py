@@ -15,16 +15,6 @@ from formulareg.inference.effects.variables import readers
 from formulareg.linalg.arrays import Floats, Ints
 
 
-def rows_used(sample: Sample, rows: Ints | None = None) -> Sample:
-    """Return a sample that holds only the rows used, or some of them."""
-    if rows is None and sample.positions is None:
-        return sample
-    rows = np.arange(len(sample)) if rows is None else rows
-    positions = rows if sample.positions is None else sample.positions[rows]
-    variables = {name: variable.take(positions) for name, variable in sample.variables.items()}
-    return replace(sample.reordered(rows), variables=variables)
-
-
 def rows_at(sample: Sample, setting: dict[str, Values]) -> Sample:
     """Return the rows with some columns set to one value each."""
     design, values, length = sample.design, dict(sample.values), len(sample)
@@ -54,7 +44,7 @@ def mean_differences(
     )
     if is_additive and link is IDENTITY and fit.has_linear_predictor:  # all rows agree
         groups = np.arange(groups.max() + 1)
-        sample = rows_used(sample, np.zeros_like(groups))
+        sample = sample.subset(np.zeros_like(groups))
     means, counts = [], sample.counts_or_ones()
     for position in range(len(levels)):
         if name in design.variables:

@@ -23,7 +23,6 @@ from formulareg.inference.effects.row_averages import (
     mean_differences,
     mean_slopes,
     rows_at,
-    rows_used,
 )
 from formulareg.inference.effects.scales import scale_notes
 from formulareg.inference.effects.variables import (
@@ -66,7 +65,8 @@ def slopes(
     alpha: float,
 ) -> ResultFrame:
     """Average each effect over the fitted rows: in each `by` group, at each setting of `at`."""
-    sample, design, link = rows_used(fit.rows("slopes()")), fit.design, fit.link_for(scale)
+    sample, design, link = fit.rows("slopes()"), fit.design, fit.link_for(scale)
+    sample = sample if sample.positions is None else sample.subset()
     if link is not IDENTITY and fit.absorption:
         raise FormularegError(
             "Slopes on the scale of the response depend on the absorbed effects, which have no "
