@@ -9,7 +9,6 @@ hold the array itself, so its checksum is taken, and tested before a later call 
 import copy
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -69,6 +68,7 @@ class Dataset:
         self._positions = {name: i for i, name in enumerate(self.names)}
         self._levels = {str(n): i for i, n in enumerate(self.index.names) if n is not None}
         self._read: dict[str, Variable] = {}
+        self._copies: dict[str, Any] = {}
         self._rows_of: tuple[Dataset, Ints] | None = None
         self.uncovered: dict[str, Ints] = {}  # by option, the rows that its Series has no label for
 
@@ -112,15 +112,21 @@ class Dataset:
                 f"The data have {self.names.count(name)} columns named {name!r}. Rename or drop "
                 "all but one."
             )
-        position = self._positions[name]
-        if isinstance(self._data, pd.DataFrame):
-            return self._guarded(name, _column_values(self._data, position))
-        column = self._data[self._labels[position]]
+        column = self._copies[name] if name in self._copies else self._column(name)
         if not isinstance(self._data, dict):
             return self._guarded(name, values_of(column))
         if not pd.api.types.is_list_like(column):
             column = [column] * len(self.index)
         return Variable(name, self.aligned(column, f"The column {name!r}"))
+
+    def _column(self, name: str) -> Any:
+        position = self._positions[name]
+        if not isinstance(self._data, pd.DataFrame):
+            return self._data[self._labels[position]]
+        # Making a Series of each column would be a tenth of a small fit's time. pandas has long
+        # had this shortcut, but has not promised to keep it.
+        shortcut = getattr(self._data, "_get_column_array", None)
+        return shortcut(position) if shortcut else self._data.iloc[:, position]
 
     def _guarded(self, name: str, values: Any) -> Variable:
         """Make a variable that the user's edits cannot change unnoticed."""
@@ -158,12 +164,10 @@ class Dataset:
         if len(unread) * (len(self.index) + _COLUMN_COST) > most:
             for name in () if self._copies_on_write else unread:
                 del self._positions[name]
-        elif isinstance(self._data, dict):
-            for label in (self._labels[self._positions[name]] for name in unread):
-                with suppress(TypeError):  # an iterator cannot be copied, nor be a column
-                    self._data[label] = copy.copy(self._data[label])
         else:
-            self._data = self._data.copy()
+            for name in unread:
+                column = self._column(name)
+                self._copies[name] = column.copy() if hasattr(column, "copy") else copy.copy(column)
 
     def absent(self, name: str) -> str:
         """Say that a column is absent, and what may have been meant."""
@@ -277,13 +281,6 @@ class Dataset:
 def crossing(name: str) -> list[str]:
     """Return the names of the columns that ``"a:b"`` crosses."""
     return [part.strip() for part in name.split(":")]
-
-
-def _column_values(frame: pd.DataFrame, position: int) -> Values:
-    # Making a Series of each column would be a tenth of a small fit's time. pandas has long had
-    # this shortcut, but has not promised to keep it.
-    shortcut = getattr(frame, "_get_column_array", None)
-    return values_of(shortcut(position) if shortcut else frame.iloc[:, position])
 
 
 def _index_of(columns: dict[Any, Any]) -> pd.Index:

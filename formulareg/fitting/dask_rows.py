@@ -122,7 +122,7 @@ def checksums(table: Dataset, names: Iterable[str]) -> Floats:
     for variable in (table[name] for name in names if name in table):
         if variable.kind == "label":
             codes, labels = variable.cells
-            hashes = pd.util.hash_array(labels.to_numpy(dtype=object).astype(str).astype(object))
+            hashes = pd.util.hash_array(np.array(list(map(str, labels.tolist())), dtype=object))
             columns.append(np.append(hashes / 2.0**64, -1)[codes])
         elif len(variable.not_finite):
             columns.append(np.nan_to_num(variable.numbers, nan=-0.7, posinf=0.3, neginf=-0.3))
