@@ -22,6 +22,7 @@ from formulareg.grouped import GroupedModels, ols_by
 from formulareg.model.base import Model
 from formulareg.model.comparison import anova, compare
 from formulareg.model.degree import DegreeSelection, select_degree
+from formulareg.model.generalized import GeneralizedLinearModel, glm, logit, poisson, probit
 from formulareg.model.linear import LinearModel, ols
 from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
@@ -37,6 +38,7 @@ __all__ = [
     "FormulaError",
     "FormularegError",
     "FormularegWarning",
+    "GeneralizedLinearModel",
     "GoodnessOfFitResult",
     "GroupedModels",
     "IndependenceResult",
@@ -59,11 +61,15 @@ __all__ = [
     "compare",
     "datasets",
     "fisher_exact",
+    "glm",
+    "logit",
     "mcnemar",
     "nls",
     "odds_ratio",
     "ols",
     "ols_by",
+    "poisson",
+    "probit",
     "regression_to_mean",
     "risk_ratio",
     "select_degree",

@@ -13,7 +13,14 @@ from formulareg.data.text_checks import warn_of_lookalikes
 from formulareg.data.total_row import check_total_row
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.design.columns import RESPONSE, build_columns
-from formulareg.design.factor import Factor, check_levels, describe, describe_response, encode
+from formulareg.design.factor import (
+    Factor,
+    check_levels,
+    describe,
+    describe_outcomes,
+    describe_response,
+    encode,
+)
 from formulareg.design.rows import (
     Evaluated,
     RowCounts,
@@ -37,7 +44,8 @@ class Roles:
     """The columns that have a part beside the formula, as the user gave them.
 
     `extras` holds any further ones, such as ``counts`` or ``offset``, by the name of their option.
-    Those that are None are left out.
+    Those that are None are left out. A response that `is_binary` may be labels, of which `event` is
+    coded 1.
     """
 
     weights: Any = None
@@ -45,6 +53,8 @@ class Roles:
     absorb: Any = None
     by: Any = None
     extras: dict[str, Any] = field(default_factory=dict)
+    is_binary: bool = False
+    event: Any = None
 
     def __post_init__(self) -> None:
         for option in [option for option, given in self.extras.items() if given is None]:
@@ -78,7 +88,7 @@ class Reading:
         partition: bool = False,
     ) -> None:
         formula, table = names.formula, names.table
-        self.names, self.exclude = names, exclude
+        self.names, self.roles, self.exclude = names, roles, exclude
         self.weights = table.weights(roles.weights)
         self.groups = table.variables(roles.groups, "groups")
         self.absorbed = table.variables(roles.absorb, "absorb")
@@ -96,6 +106,7 @@ class Reading:
             learned=learned,
             weights=self.weights,
             counts=self.extras.get("counts"),
+            trials=self.extras.get("trials"),
             with_options=with_options,
             partition=partition,
             extras=(*self.groups, *table.variables(roles.by, "by"), *self.extras.values()),
@@ -122,8 +133,14 @@ class Reading:
         """Describe the response and each predictor, from these rows alone."""
         formula, rows = self.names.formula, self.rows
         name = formula.response.name
+        given = name, rows.results[name], rows.learned[name]
+        is_coded = rows.results[name].variable.kind == "label" or rows.results[name].categorical
+        if self.roles.is_binary and (is_coded or self.roles.event is not None):
+            response = describe_outcomes(*given, rows.keep, self.roles.event)
+        else:
+            response = describe_response(*given)
         return {
-            RESPONSE: describe_response(name, rows.results[name], rows.learned[name]),
+            RESPONSE: response,
             **{
                 n: describe(n, rows.results[n], rows.learned[n], rows.keep) for n in formula.factors
             },
@@ -136,6 +153,7 @@ class Reading:
             key: encode(factor, rows.results[factor.name].variable, rows.keep)
             for key, factor in {RESPONSE: design.response, **design.factors}.items()
         }
+        values[RESPONSE] = np.atleast_2d(values[RESPONSE])  # the codes of two outcomes are numbers
         positions = None if rows.keep is None else np.flatnonzero(rows.keep)
         roles = self.weights, self.groups, self.absorbed, self.extras, self.exclude
         return Sample(design, table.index, positions, values, self.names.variables, *roles, table)
@@ -233,6 +251,8 @@ def prepare_subset(
     """Prepare a sample's rows anew, without those at some positions among all of them."""
     groups, absorbed = list(sample.groups) or None, list(sample.absorbed) or None
     roles = Roles(sample.weights, groups, absorbed, extras=sample.extras)
+    if outcomes := sample.design.response.levels:
+        roles = replace(roles, is_binary=True, event=outcomes[1])
     names = sample.design.names_in(Dataset.of(sample.variables, sample.all_index))
     reading = Reading(names, roles, exclude=np.union1d(exclude, sample.excluded))
     subset, row_counts = from_reading(reading, whole=whole)

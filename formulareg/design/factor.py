@@ -74,13 +74,39 @@ def describe_response(name: str, result: Result, learned: Learned) -> Factor:
         refuse_disguised(variable)
         raise DataError(
             f"The response {name} holds labels ({listing(values, most=3)}), not numbers. To model "
-            f"the share of one label, write I({variable.name} == {values[0]!r}) on the left."
+            f"the share of one label, write I({variable.name} == {values[0]!r}) on the left, or "
+            "use logit()."
         )
     if variable.kind == "date":
         raise DataError(f"The response {name} holds dates. Subtract a start date to model days.")
     if variable.data.shape[1:] not in ((), (1,)):
         raise DataError(f"The response {name} has several columns. Fit one model for each.")
     return Factor(name, "duration" if variable.kind == "duration" else "number", learned)
+
+
+def describe_outcomes(
+    name: str, result: Result, learned: Learned, keep: Mask | None, event: object
+) -> Factor:
+    """Learn the two values of a binary response, and put the event last, so that its code is 1."""
+    levels = _ordered_levels(result, _present_levels(result.variable, keep).tolist())
+    if len(levels) != 2:
+        wanted = levels[-1] if event is None else event
+        remedy = f"To model one against the rest, write I({result.variable.name} == {wanted!r})."
+        raise DataError(
+            f"The response {name} must have two values in the rows that are fitted, but has "
+            f"{listing(levels)}. {remedy if len(levels) > 2 else 'Check any filter.'}"
+        )
+    if event is None:
+        spellings = [str(level).strip().casefold().removesuffix(".0") for level in levels]
+        if sorted(spellings) not in (["no", "yes"], ["false", "true"], ["0", "1"]):
+            raise DataError(
+                f"The response {name} is {levels[0]!r} or {levels[1]!r}. Say which is the event, "
+                f"as in event={levels[1]!r}."
+            )
+        event = levels[spellings.index(max(spellings))]
+    if pd.api.types.is_list_like(event) or event not in levels:
+        raise DataError(f"event= must be a value of {name}, {listing(levels)}; got {event!r}.")
+    return Factor(name, "label", learned, levels=levels[::-1] if levels[0] == event else levels)
 
 
 def _present_levels(variable: Variable, keep: Mask | None) -> pd.Index:

@@ -101,6 +101,7 @@ def evaluate_rows(
     partition: bool = False,
     weights: Variable | None = None,
     counts: Variable | None = None,
+    trials: Variable | None = None,
     extras: Iterable[Variable] = (),
     absorbed: Sequence[Variable] = (),
     exclude: Ints = NOWHERE,
@@ -119,6 +120,8 @@ def evaluate_rows(
         alone in a level of an absorbed factor.
     counts
         The number of identical rows that each stands for. It is among the `extras`.
+    trials
+        A binomial response's trials, also among the `extras`. A row with none has no weight.
     exclude
         The positions of rows that are neither used nor counted.
     """
@@ -126,6 +129,8 @@ def evaluate_rows(
     needed += [*extras, *absorbed, *([] if weights is None else [weights])]
     gaps = {variable.name: variable.missing for variable in needed if len(variable.missing)}
     weightless = NOWHERE if weights is None else _zero_weight_rows(weights, index)
+    if trials is not None and trials.kind == "number":
+        weightless = np.union1d(weightless, np.flatnonzero(trials.numbers == 0))
     frozen = learned is not None and not partition
     sizes = None if counts is None else _checked_counts(counts, index)
     if sizes is not None:

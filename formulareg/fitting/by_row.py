@@ -24,10 +24,8 @@ def residuals(fit: Fit) -> "pd.Series[float]":
 def fitted(fit: Fit) -> "pd.Series[float]":
     """Return the fitted values as a Series; a lazy one for Dask data."""
     if isinstance(fit.source, Partitions):
-        residuals_of = fit.detached().residuals_of
-        return fit.source.by_row(lambda sample: sample.response() - residuals_of(sample))
-    sample = fit.rows("fittedvalues")
-    return pd.Series(sample.response() - fit.residuals, sample.index, copy=False)
+        return fit.source.by_row(fit.detached().fitted_of)
+    return pd.Series(fit.fitted, fit.rows("fittedvalues").index, copy=False)
 
 
 def fitted_predictor(fit: Fit) -> "pd.Series[float]":
@@ -66,9 +64,7 @@ def predicted(fit: Fit, data: Any, scale: str = "response") -> "pd.Series[float]
                 "frame, or pass the method to its map_partitions(), with meta=(None, float)."
             )
         fit.encode(data._meta)  # what is wrong with the columns can be said at once
-        return lazily(
-            only(data, fit.design.predictors), partial(predicted, fit.detached(), scale=scale)
-        )
+        return lazily(only(data, fit.new_columns), partial(predicted, fit.detached(), scale=scale))
     sample = fit.encode(data)
     values = sample.spread_out(fit.link_for(scale).inverse(linear_predictor(fit, sample)))
     return pd.Series(values, sample.all_index.view(), copy=False)

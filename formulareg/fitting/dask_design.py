@@ -125,6 +125,9 @@ def _examples(reading: Reading) -> tuple[Ints, bool]:
             chosen.append(first_of_each_level(variable))
         elif factor.origin:
             chosen.append(used[[variable.times[used].argmin()]])
+    response = rows.results.get(reading.names.formula.response.name)
+    if response and reading.roles.is_binary:  # three values are enough to refuse
+        chosen.append(first_of_each_level(response.variable)[:3])
     has_levels = len(chosen) > 1
     # A user's function may depend on other rows. That shows only among rows that differ.
     for variable in (v for b in reading.bindings if not b.plain for v in b.inputs.values()):
@@ -156,7 +159,7 @@ def read_partitions(
     frame, groups = dask_rows.as_columns(frame, roles.groups, "groups", first_pass.columns)
     weights = single.pop("weights")
     weights_name = weights if weights is None or weights in table else GIVEN_WEIGHTS
-    roles = Roles(weights, groups or None, extras=single)
+    roles = replace(roles, weights=weights, groups=groups or None, extras=single)
     first_pass = replace(first_pass, roles=roles)
     needed = dask_rows.only(frame, first_pass.needed)
     used: int | None = None

@@ -104,6 +104,24 @@ class Fit(ABC):
         """Give fitted rows the columns, response and weights of the working regression."""
         return self.absorption.demeaned_rows(sample) if self.absorption else sample
 
+    def observed(self, sample: Sample) -> Floats:
+        """Return the response on the scale of its mean."""
+        return sample.response()
+
+    def deviance_of(self, sample: Sample, means: Floats) -> Floats:
+        """Return the deviance of one observation in each row, if these were the means."""
+        squares, precisions = (self.observed(sample) - means) ** 2, sample.precisions()
+        return squares if precisions is None else squares * precisions
+
+    def fitted_of(self, sample: Sample) -> Floats:
+        """Return the fitted means of some of the fitted rows."""
+        return sample.response() - self.residuals_of(sample)
+
+    @property
+    def fitted(self) -> Floats:
+        """`fitted_of` all the fitted rows, which must be in memory."""
+        return self.rows("fittedvalues").response() - self.residuals
+
     def residuals_of(self, sample: Sample) -> Floats:
         """Return the response less its fitted mean, in some of the fitted rows."""
         return self.working.residuals_of(self.working_rows(sample))
@@ -146,7 +164,7 @@ class Fit(ABC):
 
     def cautions(self) -> Iterator[str]:
         """Yield what the user is warned of, and told again in the summary: here, any aliasing."""
-        if self.rank == (width := len(self.columns.names)):
+        if self.rank == (width := len(self.columns.names)) or not self.estimates.aliased:
             return
         names = listing(self.estimates.aliased, most=8, quote=False)
         if width > self.nobs:
@@ -262,14 +280,19 @@ class Fit(ABC):
         return self.is_perfect or math.isnan(self.dispersion)
 
     @property
+    def likelihood_parameters(self) -> int:
+        """The number of parameters that AIC and BIC count: by default, not the dispersion."""
+        return self.parameters
+
+    @property
     def aic(self) -> float:
-        """Akaike's criterion. The dispersion is not counted as a parameter."""
-        return 2 * self.parameters - 2 * self.log_likelihood
+        """Akaike's criterion."""
+        return 2 * self.likelihood_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        """Schwarz's criterion. The dispersion is not counted as a parameter."""
-        return math.log(self.nobs) * self.parameters - 2 * self.log_likelihood
+        """Schwarz's criterion."""
+        return math.log(self.nobs) * self.likelihood_parameters - 2 * self.log_likelihood
 
     def by_coefficient(self, matrix: Floats) -> Floats:
         """Turn rows of the design into combinations of the coefficients."""
@@ -304,6 +327,11 @@ class Fit(ABC):
                 f"{purpose} is not available with absorb=, which estimates no variance for the "
                 "absorbed effects. Put the factor in the formula instead, as in C(firm)."
             )
+
+    @property
+    def new_columns(self) -> list[str]:
+        """The columns that new rows may need."""
+        return self.design.predictors
 
     def encode(self, data: object) -> Sample:
         """Encode new rows as the fitted ones were. Incomplete ones are not among those used."""

@@ -74,6 +74,24 @@ def demean(
         weighted = column if weights is None else column * weights
         for codes, total in zip(factors, sums, strict=True):
             total[j] = sums_by_code(codes, weighted, total.shape[1])
+    effects = level_effects(sums, sizes, factors, weights, squares)
+    subtracted = np.empty(columns.shape[1])
+    for codes, effect in zip(factors, effects, strict=True):
+        for column, by_level in zip(columns, effect, strict=True):
+            # With "clip", take() writes straight to `out`.
+            column -= by_level.take(codes, out=subtracted, mode="clip")
+    return effects
+
+
+def level_effects(
+    sums: Sequence[Floats],
+    sizes: Sequence[Floats],
+    factors: Sequence[Ints],
+    weights: Floats | None,
+    squares: Floats,
+) -> list[Floats]:
+    """Return the effects that `demean` subtracts, from each factor's DᵀWz and diagonal of DᵀWD."""
+    sizes = [np.where(size > 0, size, 1) for size in sizes]  # a level with no weight has no effect
     effects = [total / size for total, size in zip(sums, sizes, strict=True)]
     if len(factors) > 1:
         largest, *others = sorted(range(len(factors)), key=lambda i: -len(sizes[i]))
@@ -84,12 +102,6 @@ def demean(
         ends = np.cumsum([len(sizes[i]) for i in others])
         for i, part in zip(others, np.split(solved, ends[:-1]), strict=True):
             effects[i] = np.ascontiguousarray(part.T)
-    subtracted = np.empty(columns.shape[1])
-    for codes, effect in zip(factors, effects, strict=True):
-        for column, by_level in zip(columns, effect, strict=True):
-            column -= by_level.take(
-                codes, out=subtracted, mode="clip"
-            )  # "clip" writes straight to out
     return effects
 
 

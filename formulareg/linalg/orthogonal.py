@@ -156,6 +156,14 @@ def _cholesky(gram: Floats, floor: Floats) -> Floats:
     return factor
 
 
+def solve_positive(matrix: Floats, right: Floats, ridge: float) -> Floats:
+    """Solve (A + λI)x = b for a positive semidefinite A, where λ is `ridge` times A's trace."""
+    matrix = matrix + np.eye(len(matrix)) * (ridge * matrix.trace() + 1e-300)
+    if 0 < len(matrix) <= _LARGEST_FOR_SCIPY:
+        return np.asarray(lapack.dgesv(matrix, right)[2])
+    return np.asarray(np.linalg.solve(matrix, right), dtype=float)
+
+
 def _plain_cholesky(gram: Floats) -> Floats | None:
     """Return the Cholesky factor from G's upper triangle; None unless G is positive definite."""
     if len(gram) <= _LARGEST_FOR_SCIPY:

@@ -3,7 +3,8 @@
 Stored files name each kind of model as a class of this package, wherever it is defined.
 """
 
+from formulareg.model.generalized import GeneralizedLinearModel
 from formulareg.model.linear import LinearModel
 from formulareg.model.nonlinear import NonlinearModel
 
-__all__ = ["LinearModel", "NonlinearModel"]
+__all__ = ["GeneralizedLinearModel", "LinearModel", "NonlinearModel"]

@@ -23,13 +23,19 @@ from formulareg.render import (
 
 
 def summarise(
-    fit: Fit, alpha: float, closing_facts: dict[str, object], cautions: Iterable[str]
+    fit: Fit,
+    alpha: float,
+    closing_facts: dict[str, object],
+    cautions: Iterable[str],
+    *,
+    facts: dict[str, object] | None = None,
+    tables: Iterable[Table] = (),
 ) -> Summary:
-    """Report any fit, with its estimator's own measures of fit and cautions."""
+    """Report any fit, with its estimator's own measures of fit, cautions, facts and tables."""
     return Summary(
         fit.title,
-        facts=model_facts(fit),
-        tables=[_coefficients(fit, alpha)] if fit.columns.names else [],
+        facts=model_facts(fit) | (facts or {}),
+        tables=[_coefficients(fit, alpha), *tables] if fit.columns.names else [],
         closing_facts=closing_facts,
         notes=[
             *rows_left_out(fit),

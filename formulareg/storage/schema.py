@@ -17,6 +17,11 @@ from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError
 from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import Covariance
+from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.fitting.glm.measures import Measures
+from formulareg.fitting.glm.passes import Likelihood
+from formulareg.fitting.glm.separation import Separation
+from formulareg.fitting.glm.specification import Specification
 from formulareg.fitting.groups import GroupEstimates, Groups
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.fitting.nonlinear.fit import NonlinearFit
@@ -52,6 +57,23 @@ RECORDS = {
     "least squares": _fit(LeastSquaresFit),
     "least squares by group": _record(Groups, "codes keys cov_type maxlags", rows="sample"),
     "nonlinear least squares": _fit(NonlinearFit, "settings start_failed"),
+    "generalised linear": _fit(
+        GeneralizedFit,
+        "likelihood average_response separation constant_rows",
+        measures="known_measures",
+    ),
+    # Their likelihood
+    "likelihood": _record(Likelihood, "specification shift separating"),
+    "family and link": _record(
+        Specification,
+        "method trials theta columns holds_shares holds_counts",
+        family="family_name",
+        link="link_name",
+    ),
+    "separation": _record(Separation, "rows kept null limits"),
+    "deviances": _record(
+        Measures, "deviance null_deviance pearson_chi2 saturated weight overdispersion"
+    ),
     # Their estimates
     "parameter settings": _record(Settings, "start fixed bounds seed"),
     "solution": _record(

@@ -1,0 +1,236 @@
+"""Newton's method with step halving, in whitened coordinates (Nocedal and Wright 2006, chapter 3).
+
+A step minimises Σ w (e − xθ)², where w is the information and e = score / w, so this is iteratively
+reweighted least squares. It solves for the change in the parameters, and so corrects its own
+rounding. With the observed information it converges quadratically for every link.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from formulareg.fitting.glm.passes import Likelihood, Observations, Passes
+from formulareg.linalg.arrays import Floats, sums_by_code
+from formulareg.linalg.blocks import Block, Layout
+from formulareg.linalg.cross_products import cross_products
+from formulareg.linalg.demean import level_effects
+from formulareg.linalg.orthogonal import solve_positive
+
+TOLERANCE = 1e-10  # of η, in the units of `Newton.scales`
+MOST_HALVINGS = 60
+LEAST_DAMPING = 1e-3
+_RIDGE = 1e-14
+_FEW_ROWS = 2000  # with more, it is quicker to whiten the Gram matrix than the rows
+_MOST_INFLATION = 1e6  # which magnifies its rounding by the columns' variance inflation
+
+
+class Sums(NamedTuple):
+    """What a pass finds, for columns Q = XDᵀ along some directions D.
+
+    Attributes
+    ----------
+    deviance
+        Up to a constant, and less any penalty. It is NaN if some mean is out of range.
+    products
+        QᵀW[Q e], with the gradient in its last column.
+    by_level, weights
+        With absorbed factors, the sums of W[Q e 1] for each parameter's level, and W by block.
+    """
+
+    deviance: float
+    products: Floats
+    by_level: Floats | float = 0.0
+    weights: tuple[Floats, ...] = ()
+
+    def plus(self, other: "Sums") -> "Sums":
+        """Add the sums of other rows."""
+        return Sums(*map(operator.add, self, other))
+
+
+class Progress(NamedTuple):
+    """Where some steps have led, the last of them, and the last deviance and Newton decrement."""
+
+    parameters: Floats
+    step: Floats
+    deviance: float
+    decrement: float
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Newton:
+    """Steps along some `directions`, and along any absorbed effects.
+
+    Attributes
+    ----------
+    basis
+        R⁻ᵀ for the whole model, at some weights.
+    directions
+        Vectors of parameters, one to a row: the basis, or orthonormal combinations of it.
+    scales
+        The typical change in η that a unit of each parameter makes, over the typical size of η.
+    lengths
+        The weighted length of each working column.
+    """
+
+    passes: Passes
+    basis: Floats
+    directions: Floats
+    scales: Floats
+    lengths: Floats
+
+    def size(self, step: Floats) -> float:
+        """Return roughly how far a step moves η."""
+        return float((np.abs(step) * self.scales).max())
+
+    def run(self, parameters: Floats, most_steps: int) -> Progress:
+        """Take steps until they are negligible. A start that is out of range gives NaN."""
+        damping, last_size, last_decrement = LEAST_DAMPING, 0.0, math.inf
+        sums, step = self.sums(parameters, damping), 0 * parameters
+        for steps_left in reversed(range(most_steps)):
+            if not _is_finite(sums):
+                return Progress(parameters, step, math.nan, math.nan, converged=False)
+            step, decrement = self._step(sums)
+            size = self.size(step)
+            # If steps shrink by a ratio r, those after this one add up to r / (1 − r) of it.
+            to_come = max(size / (last_size - size), 1e-3) if 2 * size < last_size else 1
+            is_rounding = last_decrement <= decrement <= 1e-14 * abs(sums.deviance)
+            if size * to_come <= TOLERANCE or is_rounding:
+                deviance = sums.deviance - decrement
+                return Progress(parameters + step, step, deviance, decrement, converged=True)
+            if not steps_left:
+                break
+            last_size, last_decrement, damping = size, decrement, max(damping / 10, LEAST_DAMPING)
+            # Near the maximum, a change in the deviance is lost in its rounding.
+            allowed = math.inf if size < 1e-6 else sums.deviance + 1e-11 * abs(sums.deviance)
+            for _ in range(MOST_HALVINGS):
+                trial = self.sums(parameters + step, damping)
+                if _is_finite(trial) and trial.deviance <= allowed:
+                    parameters, sums = parameters + step, trial
+                    break
+                step, damping, last_size = step / 2, 1.0, 0.0
+            else:
+                break
+        return Progress(parameters, step, sums.deviance, decrement, converged=False)
+
+    def root(self, parameters: Floats) -> tuple[Floats | None, float]:
+        """For Firth's method, return R⁻ᵀ at these parameters, and the penalty log |XᵀWX|."""
+        if self.passes.likelihood.specification.method != "firth":
+            return None, 0.0
+        information = self._pass(parameters, self.basis, None, None).products[:, :-1]
+        try:
+            lower = np.linalg.cholesky(information)
+        except np.linalg.LinAlgError:
+            return None, -math.inf
+        return np.linalg.solve(lower, self.basis), 2 * float(np.log(lower.diagonal()).sum())
+
+    def sums(self, parameters: Floats, damping: float) -> Sums:
+        """Pass over the rows. The weights are at least `damping` times the expected information."""
+        root, penalty = self.root(parameters)
+        sums = self._pass(parameters, self.directions, damping, root)
+        return sums._replace(deviance=sums.deviance - penalty) if penalty else sums
+
+    def _pass(
+        self, parameters: Floats, directions: Floats, damping: float | None, root: Floats | None
+    ) -> Sums:
+        passes = self.passes
+        evaluate = partial(_evaluate, passes.likelihood, parameters, damping, root)
+        if (
+            passes.data.row_counts.used > _FEW_ROWS
+            and not passes.levels
+            and self._inflation(directions) <= _MOST_INFLATION * len(directions)
+        ):
+            by_columns = partial(_whitened_gram, evaluate, passes.layout, directions)
+            return passes.reduce(by_columns, lambda parts: reduce(Sums.plus, parts))
+        return passes.fold(partial(_gram_of_whitened, evaluate, directions), Sums.plus)
+
+    def _inflation(self, directions: Floats) -> float:
+        return float(np.square(directions[:, : len(self.lengths)] * self.lengths).sum())
+
+    def _step(self, sums: Sums) -> tuple[Floats, float]:
+        """Return the Newton step, and the fall in the deviance that it should bring."""
+        products, levels = sums.products, self.passes.levels
+        if not levels:
+            whitened = solve_positive(products[:, :-1], products[:, -1], _RIDGE)
+            return whitened @ self.directions, float(whitened @ products[:, -1])
+        # The effects are eliminated first, as by demeaning, but without another pass.
+        assert not isinstance(sums.by_level, float)
+        first, codes = self.passes.layout.size, self.passes.codes
+        totals, sizes = sums.by_level[:-1, first:], sums.by_level[-1, first:]
+        # The effects need only a few digits of each column, and of e as it falls toward 0.
+        squares = np.append(1e8 * products.diagonal(), sizes.sum() / self.scales[-1] ** 2)
+        squares[-1] += 1e12 * (totals[-1] ** 2 / sizes.clip(1e-300)).sum()
+        starts = np.cumsum([some.max() + 1 for some in codes])[:-1]
+        by_factor = np.split(totals, starts, axis=1), np.split(sizes, starts)
+        effects = np.hstack(level_effects(*by_factor, codes, np.concatenate(sums.weights), squares))
+        explained = effects @ totals.T
+        products = products - explained[:-1]
+        whitened = solve_positive(products[:, :-1], products[:, -1], _RIDGE)
+        step = whitened @ self.directions
+        step[first:] += effects[-1] - whitened @ effects[:-1]
+        return step, float(whitened @ products[:, -1] + explained[-1, -1])
+
+
+Evaluate = Callable[[Observations], tuple[float, Floats, Floats]]
+
+
+def _is_finite(sums: Sums) -> bool:
+    return math.isfinite(sums.deviance + sums.products.sum())
+
+
+def _evaluate(
+    likelihood: Likelihood,
+    parameters: Floats,
+    damping: float | None,
+    root: Floats | None,
+    found: Observations,
+) -> tuple[float, Floats, Floats]:
+    """Return a block's deviance, scores and weights: with no `damping`, the expected ones."""
+    deviance, score, weights, observed = likelihood.terms(found, found.eta(parameters), root)
+    if damping is not None and observed is not weights:
+        weights = np.maximum(observed, damping * weights)
+    weights = likelihood.floored(weights, score)
+    return float(found.weighted(deviance).sum()), found.weighted(score), found.weighted(weights)
+
+
+def _gram_of_whitened(evaluate: Evaluate, directions: Floats, found: Observations) -> Sums:
+    """Whiten a block's rows, and then sum their products, which loses no digits."""
+    deviance, score, weights = evaluate(found)
+    columns = found.block.times(directions)
+    weighted = np.empty((len(columns) + 1, len(score)))
+    np.multiply(columns, weights, out=weighted[:-1])
+    weighted[-1] = score
+    if not found.levels:
+        return Sums(deviance, columns @ weighted.T)
+    count = directions.shape[1]
+    by_level = [
+        sum(sums_by_code(levels, values, count) for levels in found.levels)
+        for values in (*weighted, weights)
+    ]
+    return Sums(deviance, columns @ weighted.T, np.array(by_level), (weights,))
+
+
+def _whitened_gram(
+    evaluate: Evaluate,
+    layout: Layout,
+    directions: Floats,
+    blocks: Iterable[Observations],
+) -> Sums:
+    """Sum the products of the working columns, and then whiten them."""
+    deviances = []
+
+    def as_regression(found: Observations) -> Block:
+        deviance, score, weights = evaluate(found)
+        deviances.append(deviance)
+        return found.as_regression(score / np.maximum(weights, 1e-300), weights)
+
+    gram = cross_products(layout, map(as_regression, blocks), 0).high
+    along = directions[:, : layout.size - 1]
+    half = along @ gram[:-1]
+    products = np.column_stack([half[:, :-1] @ along.T, half[:, -1]])
+    return Sums(sum(deviances), products)

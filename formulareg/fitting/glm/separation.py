@@ -1,0 +1,165 @@
+"""Separation: when the likelihood has no maximum (Albert and Anderson 1984, Biometrika 71).
+
+It has none exactly when some direction v of the parameters moves η only in rows whose response is
+on the boundary (a count of 0; no successes or no failures), and moves each toward its response.
+Along v those rows come to be fitted exactly, and the other rows determine the *limiting fit*
+(Geyer 2009, Electronic Journal of Statistics 3). Separation is reported only once such a v has been
+found and checked in every row. The size of an estimate plays no part.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+
+import numpy as np
+
+from formulareg.design.columns import Columns
+from formulareg.fitting.estimates import Estimates
+from formulareg.fitting.glm.families import Family
+from formulareg.fitting.glm.passes import MOVED, Observations, Passes, Solved
+from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.solver import lower_order_rows
+
+_MOST_ROUNDS = 12
+_MOST_CONSTRAINTS = 2000  # the separated rows from which the signs of infinite estimates are proved
+_NEGLIGIBLE = 1e-8
+
+
+def separating_direction(passes: Passes, direction: Floats) -> Floats | None:
+    """Refine a direction in which the iterations are heading into one that separates, if possible.
+
+    The rows that it does not move toward their response must not move at all. So its least-squares
+    fit to them is subtracted, and this is repeated until no row moves wrongly, or none moves.
+    """
+    family = passes.likelihood.specification.family
+    for _ in range(_MOST_ROUNDS):
+        toward, wrong = passes.fold(partial(_count_moves, family, direction))
+        if not (toward and wrong):
+            return direction if toward else None
+        direction = direction - passes.solve(partial(_others, family, direction)).parameters
+    return None
+
+
+def _count_moves(family: Family, direction: Floats, found: Observations) -> Floats:
+    """Count the rows that move toward their response, and the other rows that move."""
+    moves = found.times(direction) * (found.weights > 0)
+    toward = np.count_nonzero(moves * family.boundary(found.response) > MOVED)
+    return np.array([toward, np.count_nonzero(np.abs(moves) > MOVED) - toward])
+
+
+def _others(family: Family, direction: Floats, found: Observations) -> tuple[Floats, Floats]:
+    moves = found.times(direction)
+    others = (found.weights > 0) & (moves * family.boundary(found.response) <= MOVED)
+    return moves, others.astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """What separation does to a fit. Arrays are by working column.
+
+    Attributes
+    ----------
+    rows
+        The number of separated rows.
+    kept, null
+        The columns that are not aliased among all the rows, and the null space of those rows.
+    limits
+        0 for a coefficient that has an estimate. Otherwise ∞ or −∞ if every separating direction
+        takes it there, and NaN if not.
+    """
+
+    rows: int
+    kept: Mask
+    null: Floats
+    limits: Floats
+
+
+def describe_separation(passes: Passes, whole: Solved, limiting: Solved) -> Separation:
+    """Find which coefficients have no estimate, from solutions for all rows and for the others."""
+    layout, kept = passes.layout, whole.solution.kept
+    # The limiting fit has a null vector for each column that it aliases, other than the constant.
+    null = limiting.null[kept[1:-1][~limiting.solution.kept[1:-1]]]
+    if kept[0] and not limiting.solution.kept[0]:
+        null = np.vstack([np.eye(1, layout.size), null])
+    lengths = whole.solution.lengths
+    null = null / np.abs(null[:, : layout.size] * lengths).max(axis=1, keepdims=True)
+    coefficients = null[:, : layout.size].T.copy()
+    coefficients[layout.lower_order] = lower_order_rows(
+        layout, passes.likelihood.shift, coefficients
+    )
+    rows, constraints = passes.fold(partial(_constraints, null), _joined)
+    limits = np.zeros(layout.size)
+    for j in np.flatnonzero(
+        kept & (np.abs(coefficients).max(1, initial=0) * lengths > _NEGLIGIBLE)
+    ):
+        limits[j] = _limit(constraints, coefficients[j])
+    return Separation(rows, kept, whole.null, limits)
+
+
+def _constraints(null: Floats, found: Observations) -> tuple[int, Floats]:
+    """Count the separated rows. Return vectors a for which av ≥ 0 if v separates, given `null`."""
+    assert found.limits is not None
+    separated = found.limits != 0
+    rows = (found.times(null) * found.limits)[:, separated].T
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300)
+    return int(np.sum(found.counts * separated)), _thinned(rows)
+
+
+def _joined(first: tuple[int, Floats], second: tuple[int, Floats]) -> tuple[int, Floats]:
+    return first[0] + second[0], _thinned(np.concatenate([first[1], second[1]]))
+
+
+def _thinned(rows: Floats) -> Floats:
+    """Drop repeats and, if there are many rows, keep those least like the rest."""
+    keys = rows @ np.random.default_rng(0).standard_normal(rows.shape[1])
+    rows = rows[np.unique(keys.round(10), return_index=True)[1]]
+    return rows[np.argsort(rows @ rows.sum(axis=0))[:_MOST_CONSTRAINTS]]
+
+
+def _limit(constraints: Floats, coefficient: Floats) -> float:
+    """Prove the sign of cv, by Farkas's lemma: it is never negative if c = Σ λa with all λ ≥ 0."""
+    from scipy.optimize import nnls
+
+    for sign in (1, -1):
+        target = sign * coefficient / np.linalg.norm(coefficient)
+        if nnls(constraints.T, target, maxiter=30 * len(constraints))[1] <= _NEGLIGIBLE:
+            return sign * np.inf
+    return np.nan
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LimitingEstimates(Estimates):
+    """The estimates of a limiting fit, in which some coefficients are infinite or undetermined."""
+
+    separation: Separation
+
+    @classmethod
+    def of(cls, estimates: Estimates, separation: Separation) -> "LimitingEstimates":
+        """Mark what separation does to the estimates from the other rows."""
+        given = {field.name: getattr(estimates, field.name) for field in fields(estimates)}
+        return cls(**given, separation=separation)
+
+    @cached_property
+    def kept(self) -> Mask:
+        """Which coefficients have a finite estimate."""
+        finite: Mask = self._solution.kept & (self.separation.limits == 0)
+        return finite[self.columns.working]
+
+    @property
+    def aliased(self) -> list[str]:
+        """The names of the columns that are combinations of others in all the rows."""
+        return _named(self.columns, ~self.separation.kept)
+
+    @property
+    def nonexistent(self) -> list[str]:
+        """The names of the coefficients that separation leaves with no estimate."""
+        return _named(self.columns, self.separation.limits != 0)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The coefficients; NaN where aliased or undetermined."""
+        limits = np.where(self.separation.kept, self.separation.limits, np.nan)
+        return np.where(limits == 0, self._solution.coefficients, limits)[self.columns.working]
+
+
+def _named(columns: Columns, chosen: Mask) -> list[str]:
+    return [name for name, j in zip(columns.names, columns.working, strict=True) if chosen[j]]

@@ -1,0 +1,255 @@
+"""`glm`, `logit`, `probit` and `poisson`, and the model that they return."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from formulareg.design.build import Roles
+from formulareg.errors import FormularegError, warn
+from formulareg.fitting import estimate
+from formulareg.fitting.covariance import CovarianceOptions
+from formulareg.fitting.glm.fit import GeneralizedFit, fit_glm
+from formulareg.fitting.glm.specification import Specification
+from formulareg.model.base import Model
+from formulareg.render import Summary
+from formulareg.reports.generalized import overdispersion_note, ratios, summarise_glm
+
+
+def glm(
+    formula: str,
+    data: Any,
+    *,
+    family: str,
+    link: str | None = None,
+    trials: Any = None,
+    event: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
+    method: str = "ml",
+    weights: Any = None,
+    counts: Any = None,
+    cov_type: str = "nonrobust",
+    groups: Any = None,
+    maxlags: int | None = None,
+    time: Any = None,
+    panel: Any = None,
+    absorb: Any = None,
+    missing: str = "drop",
+    progress: bool | None = None,
+) -> "GeneralizedLinearModel":
+    """Fit a generalised linear model by maximum likelihood.
+
+    If an estimate does not exist, as when a predictor separates the outcomes, a warning names it
+    and it is shown as infinite or NaN. A fit that does not converge raises `DataError`.
+
+    Parameters
+    ----------
+    formula, data
+        As for `ols`.
+    family : str
+        ``"binomial"``, ``"poisson"``, ``"negative_binomial"``, ``"gamma"``, ``"gaussian"``,
+        ``"quasibinomial"`` or ``"quasipoisson"``. The last two estimate the dispersion.
+    link : {"logit", "probit", "cloglog", "log", "identity", "inverse"}, optional
+        By default logit for the binomial families, identity for the Gaussian, and otherwise log.
+    trials : str, Series, array or int, optional
+        For a binomial response that is a count or a share of successes, the number of trials.
+    event : optional
+        Which of a binomial response's two values is modelled. By default 1, True or "yes".
+    offset : str, Series or array, optional
+        A known part of the linear predictor.
+    exposure : str, Series or array, optional
+        The time or population at risk, whose logarithm is an offset. It needs the log or the
+        cloglog link.
+    method : {"ml", "firth"}
+        Maximum likelihood, or Firth's penalised likelihood, whose estimates are always finite.
+    weights : str, Series or array, optional
+        Each row's weight in the likelihood. For survey weights, also pass a robust `cov_type`.
+    counts, cov_type, groups, maxlags, time, panel, missing, progress
+        As for `ols`.
+    absorb : str, Series, array or a list of them, optional
+        As for `ols`. Levels in which the outcome never varies are left out, and counted.
+
+    Returns
+    -------
+    GeneralizedLinearModel
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> model = fr.glm("wage ~ education + sex", fr.datasets.load("wages"), family="gamma")
+    >>> model.tidy(exponentiate=True)[["estimate", "lower", "upper"]].round(3)
+                 estimate  lower  upper
+    Intercept       2.651  2.129  3.301
+    sex[T.male]     1.287  1.183  1.401
+    education       1.085  1.067  1.102
+    """
+    specification = Specification.checked(family, link, method)
+    _check_options(specification, trials, event, exposure, absorb)
+    if isinstance(trials, Real):
+        specification, trials = replace(specification, trials=float(trials)), None
+    extras = {"counts": counts, "trials": trials, "offset": offset, "exposure": exposure}
+    is_binary = specification.is_binomial and trials is None and not specification.has_trials
+    fit = estimate.estimate(
+        partial(fit_glm, specification),
+        formula,
+        data,
+        Roles(weights, absorb=absorb, extras=extras, is_binary=is_binary, event=event),
+        CovarianceOptions(cov_type, groups, maxlags, time, panel),
+        missing=missing,
+        progress=progress,
+    )
+    model = GeneralizedLinearModel(fit)
+    if note := overdispersion_note(fit):
+        warn(note)
+    return model
+
+
+def _check_options(
+    given: Specification, trials: object, event: object, exposure: object, absorb: object
+) -> None:
+    if not given.is_binomial and (trials is not None or event is not None):
+        raise FormularegError(
+            'trials= and event= are for family="binomial". For counts out of a time or a '
+            "population at risk, pass exposure=."
+        )
+    if trials is not None and event is not None:
+        raise FormularegError("With trials=, the response counts the events. Leave out event=.")
+    if isinstance(trials, Real) and not (float(trials) >= 1 and float(trials).is_integer()):
+        raise FormularegError(f"trials must be a whole number from 1, or a column; got {trials!r}.")
+    if exposure is not None and given.link_name not in ("log", "cloglog"):
+        raise FormularegError(
+            "exposure= needs the log or the cloglog link. Pass offset= for a known part of the "
+            "linear predictor, or trials= for the number of trials."
+        )
+    if absorb is not None and given.method == "firth":
+        raise FormularegError(
+            'method="firth" needs each row\'s leverage, which absorb= does not find. Put the '
+            "factor in the formula instead, as in C(firm)."
+        )
+
+
+def logit(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
+    """Fit a logistic regression: `glm` with the binomial family and the logit link.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> model = fr.logit("sex ~ body_mass_g + species", fr.datasets.load("penguins"), event="male")
+    >>> model.params.round(4)
+    Intercept              -27.1319
+    species[T.Chinstrap]    -0.2559
+    species[T.Gentoo]      -10.1778
+    body_mass_g              0.0074
+    dtype: float64
+    """
+    return glm(formula, data, family="binomial", link="logit", **options)
+
+
+def probit(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
+    """Fit a probit regression: `glm` with the binomial family and the probit link.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> fr.probit("I(wage > 10) ~ education", fr.datasets.load("wages")).params.round(3).tolist()
+    [-3.083, 0.194]
+    """
+    return glm(formula, data, family="binomial", link="probit", **options)
+
+
+def poisson(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
+    """Fit a Poisson regression: `glm` with the Poisson family and, by default, the log link.
+
+    Under a robust `cov_type`, the response may be any number from 0 up.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> data = {"claims": [12, 30], "years": [400, 500], "age": ["old", "young"]}
+    >>> model = fr.poisson("claims ~ age", data, exposure="years")
+    >>> model.tidy(exponentiate=True)["estimate"].round(3).tolist()
+    [0.03, 2.0]
+    """
+    return glm(formula, data, family="poisson", **options)
+
+
+class GeneralizedLinearModel(Model):
+    """A fitted generalised linear model, as `glm` returns: a `Model` with a deviance.
+
+    Fitted values, residuals, predictions, adjusted means and slopes are on the response's scale.
+    For a binomial model that is the probability of the event.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> model = fr.logit("I(wage > 10) ~ education", fr.datasets.load("wages"))
+    >>> model.predict({"education": [12, 16]}).round(3).tolist()
+    [0.222, 0.516]
+    """
+
+    __module__ = "formulareg.model"  # the name that stored files hold
+    _fit: GeneralizedFit
+
+    def __init__(self, fit: GeneralizedFit) -> None:
+        fit.check_covariance()
+        super().__init__(fit)
+
+    def _summary(self, alpha: float) -> Summary:
+        return summarise_glm(self._fit, alpha)
+
+    @property
+    def family(self) -> str:
+        """The family's name."""
+        return self._fit.specification.family_name
+
+    @property
+    def link(self) -> str:
+        """The link's name."""
+        return self._fit.link.name
+
+    @property
+    def deviance(self) -> float:
+        """Twice the log-likelihood that a perfect fit would gain, for a dispersion of 1."""
+        return self._fit.measures.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with just the offsets and, if the model has one, a constant."""
+        return self._fit.measures.null_deviance
+
+    @property
+    def pearson_chi2(self) -> float:
+        """The sum of the squared Pearson residuals."""
+        return self._fit.measures.pearson_chi2
+
+    @property
+    def pseudo_rsquared(self) -> float:
+        """``1 - deviance / null_deviance``. For a 0/1 response, that is McFadden's R²."""
+        return self._fit.pseudo_rsquared
+
+    @property
+    def theta(self) -> float:
+        """The negative binomial's θ, in the variance μ + μ²/θ; NaN for another family."""
+        return self._fit.statistics().get("theta", math.nan)
+
+    def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> pd.DataFrame:
+        """Return the coefficients with their tests and 1 − `alpha` intervals.
+
+        With `exponentiate`, the estimates and intervals are odds, rate or other ratios, and ``se``
+        is theirs by the delta method. The tests stay the same.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.logit("I(wage > 10) ~ education + sex", fr.datasets.load("wages"))
+        >>> model.tidy(exponentiate=True)[["estimate", "lower", "upper"]].round(3)
+                     estimate  lower  upper
+        Intercept       0.003  0.001  0.011
+        sex[T.male]     2.342  1.553  3.531
+        education       1.399  1.283  1.526
+        """
+        return ratios(self._fit, alpha) if exponentiate else super().tidy(alpha)
