@@ -11,7 +11,8 @@ from formulareg.data.grouping import group_codes
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import FormularegError, check_choice, did_you_mean, warn
-from formulareg.fitting.covariance import CovarianceOptions
+from formulareg.fitting.covariance import SERIAL, CovarianceOptions
+from formulareg.fitting.covariance.times import with_time
 from formulareg.fitting.dask_rows import needs_all_rows
 from formulareg.fitting.groups import GroupEstimates, Groups, estimate_groups
 from formulareg.inference.hypotheses import linear
@@ -29,6 +30,8 @@ def ols_by(
     cov_type: str = "nonrobust",
     groups: Any = None,
     maxlags: int | None = None,
+    time: Any = None,
+    panel: Any = None,
     missing: str = "drop",
 ) -> "GroupedModels":
     """Fit the same formula to each group of rows.
@@ -38,7 +41,7 @@ def ols_by(
 
     Parameters
     ----------
-    formula, data, weights, cov_type, groups, maxlags, missing
+    formula, data, weights, cov_type, groups, maxlags, time, panel, missing
         As for `ols`. The data must be in memory.
     by : str, Series, array or a list of them
         What defines the groups. Rows where it is missing are left out.
@@ -59,7 +62,7 @@ def ols_by(
     Name: nobs, dtype: int64
     """
     check_choice("missing", missing, ("drop", "raise"))
-    covariance = CovarianceOptions(cov_type, groups, maxlags)
+    covariance = CovarianceOptions(cov_type, groups, maxlags, time, panel)
     if is_dask(data):
         raise needs_all_rows("ols_by()")
     roles = covariance.added_to(Roles(weights, by=by))
@@ -67,6 +70,8 @@ def ols_by(
     assert sample.source
     if not (variables := sample.source.variables(by, "by")):
         raise FormularegError("by= must name the column, or columns, that define the groups.")
+    if covariance.kind in SERIAL:
+        sample = with_time(sample, covariance.kind)
     divided = Groups(sample, *group_codes(variables), covariance.kind, maxlags)
     results = estimate_groups(divided)
     if notes := results.notes(divided):
@@ -143,7 +148,7 @@ class GroupedModels(Displayable):
     def pvalues(self) -> pd.DataFrame:
         """The two-sided p-value for each coefficient being 0."""
         statistic = linear.t_values(self._results.params, self._results.bse)
-        return self._by_column(linear.t_pvalues(statistic, self._results.df[:, None]))
+        return self._by_column(linear.t_pvalues(statistic, self._results.df))
 
     @property
     def nobs(self) -> "pd.Series[int]":
@@ -176,7 +181,8 @@ class GroupedModels(Displayable):
         codes: Any = [*(level[group] for level in outer.codes), term]
         index = pd.MultiIndex(levels, codes, names=[*keys.names, "term"])
         params, bse = results.params.ravel(), results.bse.ravel()
-        return linear.estimates_frame(params, bse, results.df[group], index, alpha=alpha)
+        df = np.broadcast_to(results.df, results.params.shape).ravel()
+        return linear.estimates_frame(params, bse, df, index, alpha=alpha)
 
     def summary(self) -> Summary:
         """Return a report of each group's coefficients, rows and R².

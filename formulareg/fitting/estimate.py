@@ -6,8 +6,9 @@ from typing import Any
 
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare, prepare_subset, with_groups
-from formulareg.errors import check_choice, warn
+from formulareg.errors import DataError, check_choice, warn
 from formulareg.fitting.covariance import SERIAL, CovarianceOptions, with_covariance
+from formulareg.fitting.covariance.times import with_time
 from formulareg.fitting.dask_design import read_partitions
 from formulareg.fitting.dask_rows import Partitions, needs_all_rows
 from formulareg.fitting.fit import AnyFit, Fit
@@ -43,7 +44,7 @@ def finished(fit: AnyFit, covariance: CovarianceOptions | None = None) -> AnyFit
         warn(note)
     if covariance is None or covariance.kind == "nonrobust":
         return fit
-    return _announced(with_covariance(fit, covariance.kind, covariance.maxlags))
+    return _announced(with_covariance(_timed(fit, covariance), covariance.kind, covariance.maxlags))
 
 
 def finished_as(fit: AnyFit, kind: str, maxlags: int | None) -> AnyFit:
@@ -64,7 +65,23 @@ def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
         fit = replace(fit, source=fit.source.with_groups(groups))
     elif groups is not None:
         fit = replace(fit, source=InMemory(with_groups(fit.rows("groups="), groups)))
-    return _announced(with_covariance(fit, options.kind, options.maxlags))
+    for option, given in options.extras.items():
+        sample = fit.rows(f"{option}=")
+        column, *others = with_groups(sample, given).groups
+        if others:
+            raise DataError(f"{option}= must be one column; got {len(others) + 1}.")
+        fit = replace(
+            fit, source=InMemory(replace(sample, extras=sample.extras | {option: column}))
+        )
+    return _announced(with_covariance(_timed(fit, options), options.kind, options.maxlags))
+
+
+def _timed(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
+    """Give the rows their times, if the covariance needs any."""
+    if options.kind not in SERIAL:
+        return fit
+    sample = with_time(fit.rows(f'cov_type="{options.kind}"'), options.kind)
+    return replace(fit, source=InMemory(sample))
 
 
 def refit_without(fit: Fit, positions: Ints) -> Fit:

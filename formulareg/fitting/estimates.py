@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from formulareg.design.columns import Columns
+from formulareg.fitting.satterthwaite import ScoreMoments
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.solver import Solution, lower_order_rows
 
 VANISHING = 1e-14  # a robust variance this far below the classical one is 0 but for rounding
 ESTIMABLE = 1e-8  # the cosine with a null direction that counts as zero
+_UNDEFINED = 1e-6  # the same for a direction that has no variance, which is known less exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,12 @@ class Covariance:
         What a reader should know about it.
     maxlags
         The lag that the user chose, if any.
+    fixed_b_df
+        The degrees of freedom that go with the default lag.
+    moments
+        What the degrees of freedom of CR2 and CR3 come from.
+    effective_clusters
+        Their number, where CR1 was chosen for the user. It limits how much can be tested at once.
     """
 
     kind: str = "nonrobust"
@@ -46,6 +54,16 @@ class Covariance:
     undefined: Floats | None = None
     notes: tuple[str, ...] = ()
     maxlags: int | None = None
+    fixed_b_df: float | None = None
+    moments: ScoreMoments | None = None
+    effective_clusters: float | None = None
+
+    @property
+    def short_name(self) -> str:
+        """The kind in one word: for one way of clustering, the kind that was used."""
+        if self.kind == "cluster" and len(self.clusters) == 1:
+            return self.description.split()[-1]
+        return self.description if self.meat is None else self.kind
 
 
 CLASSICAL = Covariance()
@@ -230,7 +248,9 @@ class Estimates:
             return np.asarray(classical)
         result = np.einsum("ij,ij->i", whitened @ meat, whitened)
         return np.where(
-            self._undefined(whitened) | (result < VANISHING * classical), np.nan, result
+            overlaps(whitened, self.covariance.undefined) | (result < VANISHING * classical),
+            np.nan,
+            result,
         )
 
     def covariances(self, whitened: Floats) -> Floats:
@@ -244,19 +264,23 @@ class Estimates:
 
     def df_of(self, whitened: Floats) -> Floats | float:
         """Return the degrees of freedom of each whitened combination's t test, or of them all."""
-        return self.df
+        if self.covariance.moments is None:
+            return self.df
+        # Rounding aside, only a combination that has no variance has no df of its own.
+        return np.fmin(self.covariance.moments.df(whitened), self.df)
 
     @cached_property
     def coefficient_df(self) -> Floats | float:
         """`df_of` the coefficients."""
-        return self.df if self.covariance.meat is None else self.df_of(self.root)
+        return self.df if self.covariance.moments is None else self.df_of(self.root)
 
-    def _undefined(self, whitened: Floats) -> Mask:
-        directions = self.covariance.undefined
-        if directions is None:
-            return np.zeros(len(whitened), dtype=bool)
-        overlap = np.abs(whitened @ directions.T).max(axis=1)
-        return np.asarray(overlap > ESTIMABLE * np.linalg.norm(whitened, axis=1))
+
+def overlaps(whitened: Floats, directions: Floats | None) -> Mask:
+    """Tell which whitened combinations are not orthogonal to all of some unit directions."""
+    if directions is None:
+        return np.zeros(len(whitened), dtype=bool)
+    overlap = np.abs(whitened @ directions.T).max(axis=1)
+    return np.asarray(overlap > _UNDEFINED * np.linalg.norm(whitened, axis=1))
 
 
 def picking(positions: Ints, count: int) -> Floats:

@@ -199,6 +199,8 @@ class Fit(ABC):
         df = self.df_resid if self.known_dispersion is None else math.inf
         if self.covariance.clusters and self.df_resid:
             df = min(self.covariance.clusters) - 1
+        if self.covariance.fixed_b_df and self.df_resid:
+            df = min(df, self.covariance.fixed_b_df)
         return Estimates(self.columns, self.solution, self.dispersion, df, self.covariance)
 
     @cached_property

@@ -149,7 +149,7 @@ def estimate_groups(groups: Groups) -> GroupEstimates:
     working = sample.design.columns.working
     used = Members.of(sample.used(groups.codes), count)
     params, bse = np.full((2, count, len(working)), np.nan)
-    df, rsquared = np.full((2, count), np.nan)
+    df, rsquared = np.full(params.shape, np.nan), np.full(count, np.nan)
     result = GroupEstimates(params, bse, used.sizes, df, rsquared, defaultdict(list))
     pending = np.ones(count, dtype=bool)
     for chosen, batch in groups.batches(used) if groups.has_common_design else ():
@@ -158,7 +158,7 @@ def estimate_groups(groups: Groups) -> GroupEstimates:
         done = chosen[good]
         params[done] = np.where(present, batch.coefficients[:, working], np.nan)[good]
         bse[done] = np.sqrt(np.where(present, batch.variances[:, working], np.nan)[good])
-        df[done], rsquared[done] = df_resid[good], batch.rsquared[good]
+        df[done], rsquared[done] = df_resid[good, None], batch.rsquared[good]
         result.problems[_NOT_ESTIMABLE] += chosen[good & ~present.all(axis=1)].tolist()
         result.problems[_TOO_FEW] += chosen[df_resid < 0].tolist()
         pending[chosen[good | (df_resid < 0)]] = False
@@ -183,11 +183,13 @@ def _fit_alone(groups: Groups, group: int, result: GroupEstimates) -> str | None
     if fit.nobs < len(fit.estimates.values):
         return _TOO_FEW
     position = {name: j for j, name in enumerate(shared.columns.names)}
+    result.df[group], result.rsquared[group] = fit.estimates.df, fit.rsquared
+    df = np.full(len(fit.columns.names), fit.estimates.coefficient_df)
     for own in _comparable(fit, shared):
         if (j := position.get(fit.columns.names[own])) is not None:
             result.params[group, j] = fit.estimates.values[own]
             result.bse[group, j] = fit.estimates.se[own]
-    result.df[group], result.rsquared[group] = fit.estimates.df, fit.rsquared
+            result.df[group, j] = df[own]
     if np.isnan(result.params[group]).any():
         return _NOT_ESTIMABLE
     return _NO_ERRORS if np.isnan(result.bse[group]).any() else None

@@ -18,8 +18,9 @@ from formulareg.design.sample import Sample
 from formulareg.fitting.by_cell import QuadraticForm, cell_matrix, cell_table
 from formulareg.fitting.estimates import ESTIMABLE, Estimates
 from formulareg.fitting.source import Source, sample_residuals
-from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask, compacted
 from formulareg.linalg.blocks import Block, Subterm
+from formulareg.linalg.demean import demean
 from formulareg.linalg.solver import Solution
 
 if TYPE_CHECKING:
@@ -47,6 +48,17 @@ def scored_blocks(
     for rows, block in sample.blocks(solution.shift, exact=solution.cancels, most=most):
         residuals = solution.residuals(block)
         yield rows, block, residuals if block.weights is None else residuals * block.weights
+
+
+def demean_rows(sample: Sample, columns: Floats, rows: slice | Ints = slice(None)) -> Floats:
+    """Take the absorbed effects out of columns, one to a row, that span some rows; in place."""
+    cells = (sample.cells(factor) for factor in sample.absorbed)
+    factors = [compacted(codes[rows], len(levels))[0].astype(np.intp) for codes, levels in cells]
+    weights = sample.row_weights(rows)
+    demean(
+        columns, factors, weights, (columns**2 * (1 if weights is None else weights)).sum(axis=1)
+    )
+    return columns
 
 
 def plain_columns(names: tuple[str, ...], terms: tuple[Term, ...], working: Ints) -> Columns:
@@ -143,7 +155,9 @@ class WorkingRegression:
         return np.concatenate([values for _, values in self.combine(sample, whitened)])
 
     def unexplained(self, sample: Sample, values: Floats) -> Floats:
-        """Return the residuals from regressing other `values` on the same columns."""
+        """Return the residuals from regressing other `values` on the same columns and effects."""
+        if sample.absorbed:
+            values = demean_rows(sample, np.array([values]))[0]
         return values - self.combined(sample, self.project(sample, values))
 
     def constant_direction(self) -> Floats:

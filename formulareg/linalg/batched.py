@@ -88,11 +88,9 @@ def fit_batch(
         variances[:, 0] -= np.einsum("gj,gj->g", unshifted[:, 0], shift[:, :-1])
         variances *= (ssr / df_resid)[:, None]
     else:
-        meat = residuals**2
-        if power := LEVERAGE_POWERS[cov_type]:
-            one_less_leverage = 1 - np.einsum("gjm,gjm->gm", inverse @ design, design)
-            accurate &= one_less_leverage.min(axis=1) > 1e-4
-            meat /= one_less_leverage**power
+        one_less_leverage = 1 - np.einsum("gjm,gjm->gm", inverse @ design, design)
+        accurate &= one_less_leverage.min(axis=1) > 1e-4
+        meat = residuals**2 / one_less_leverage ** LEVERAGE_POWERS[cov_type]
         variances = np.einsum("gjm,gm->gj", (unshifted @ design) ** 2, meat)
         if cov_type == "HC1":
             variances *= (count / df_resid)[:, None]

@@ -10,7 +10,7 @@ import pandas as pd
 from formulareg import storage
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting import estimate
-from formulareg.fitting.covariance import CovarianceOptions
+from formulareg.fitting.covariance import CLUSTERED, CovarianceOptions
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import InMemory
 from formulareg.inference.diagnostics import influence
@@ -115,34 +115,42 @@ class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayab
         """Report the fit, with its estimator's own measures."""
 
     def fit(
-        self, *, cov_type: str | None = None, cov_kwds: Mapping[str, Any] | None = None
+        self,
+        *,
+        cov_type: str | None = None,
+        groups: Any = None,
+        maxlags: int | None = None,
+        time: Any = None,
+        panel: Any = None,
+        cov_kwds: Mapping[str, Any] | None = None,
     ) -> Self:
         """Return the same fit with another covariance; with no arguments, the model itself.
 
         Parameters
         ----------
-        cov_type : str, optional
-            As for `ols`.
+        cov_type, groups, maxlags, time, panel : optional
+            As for `ols`. With `groups` alone, the errors are clustered.
         cov_kwds : dict, optional
-            ``"groups"`` or ``"maxlags"``, as for `ols`.
+            The last four by name, as statsmodels takes them.
 
         Examples
         --------
         >>> import formulareg as fr
         >>> model = fr.ols("cents ~ year", fr.datasets.load("stamps"))
-        >>> model.fit(cov_type="HAC", cov_kwds={"maxlags": 2}).cov_type
+        >>> model.fit(cov_type="HAC", maxlags=2).cov_type
         'HAC'
         """
-        options = dict(cov_kwds or {})
-        if cov_type is None and not options:
+        options = {"groups": groups, "maxlags": maxlags, "time": time, "panel": panel}
+        if unknown := [key for key in cov_kwds or {} if key not in options]:
+            raise TypeError(f"cov_kwds takes {listing(options)}; got {listing(unknown)}.")
+        options |= cov_kwds or {}
+        if cov_type is None and all(given is None for given in options.values()):
             return self
-        groups, maxlags = options.pop("groups", None), options.pop("maxlags", None)
-        if options:
-            raise TypeError(f"cov_kwds takes 'groups' and 'maxlags'; got {listing(options)}.")
-        kind = self.cov_type if cov_type is None else cov_type
-        return type(self)(
-            estimate.change_covariance(self._fit, CovarianceOptions(kind, groups, maxlags))
-        )
+        if cov_type is None:
+            is_newly_clustered = options["groups"] is not None and self.cov_type not in CLUSTERED
+            cov_type = "cluster" if is_newly_clustered else self.cov_type
+        covariance = CovarianceOptions(cov_type, **options)
+        return type(self)(estimate.change_covariance(self._fit, covariance))
 
     def without(self, labels: object) -> Self:
         """Fit again without some rows: one index label, several, or a boolean mask.

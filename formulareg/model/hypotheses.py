@@ -1,8 +1,11 @@
 """Every model's tests of its coefficients and terms."""
 
+import math
+
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.hypotheses.anova import anova
+from formulareg.inference.hypotheses.bootstrap import bootstrap_test
 from formulareg.inference.hypotheses.delta import delta
 from formulareg.render import ResultFrame
 from formulareg.reports.regression import TestResult
@@ -55,8 +58,34 @@ class HypothesisMethods:
         """
         fit = self._fit
         equations, test = linear.f_test(fit.estimates, hypothesis)
-        df, covariance = (test.df, fit.estimates.df), fit.covariance.description
+        denominator = fit.estimates.df if math.isnan(test.statistic) else test.df_denominator
+        df, covariance = (test.df, denominator), fit.covariance.description
         return TestResult(test.statistic, df, test.pvalue, (*equations,), covariance, test.problem)
+
+    def bootstrap_test(
+        self, hypothesis: object, *, draws: int = 9999, seed: int = 0, alpha: float = 0.05
+    ) -> ResultFrame:
+        """Test each equation by the restricted wild cluster bootstrap. The model needs clusters.
+
+        Parameters
+        ----------
+        hypothesis
+            As for `t_test`.
+        draws, seed : int
+            How many samples to draw, and the seed of their random numbers.
+        alpha : float
+            The interval holds every value that the test does not reject at this level.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> firms = fr.datasets.load("grunfeld")
+        >>> model = fr.ols("invest ~ value + capital", firms, cov_type="cluster", groups="firm")
+        >>> model.bootstrap_test("capital")[["estimate", "pvalue", "lower", "upper"]].round(3)
+                     estimate  pvalue  lower  upper
+        capital = 0     0.228   0.022   0.03  0.369
+        """
+        return bootstrap_test(self._fit, hypothesis, draws, seed, alpha)
 
     def delta(self, expression: object, *, null: float = 0.0, alpha: float = 0.05) -> ResultFrame:
         """Estimate smooth functions of the coefficients, with errors by the delta method.

@@ -26,6 +26,8 @@ def ols(
     cov_type: str = "nonrobust",
     groups: Any = None,
     maxlags: int | None = None,
+    time: Any = None,
+    panel: Any = None,
     absorb: Any = None,
     missing: str = "drop",
     progress: bool | None = None,
@@ -45,12 +47,18 @@ def ols(
     counts : str, Series or array, optional
         How many identical rows each row stands for. Every result equals that of the expanded data,
         and results by row, such as `resid`, have one entry for each row as it was given.
-    cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"}
-        The covariance that every test and interval of the model uses.
+    cov_type : str
+        The covariance that every test and interval of the model uses: ``"nonrobust"``; ``"HC0"``
+        to ``"HC3"``; ``"cluster"``, which chooses among ``"CR1"``, ``"CR2"`` and ``"CR3"``;
+        ``"HAC"`` (Newey-West); or ``"DK"`` (Driscoll-Kraay).
     groups : str, Series, array or a list of two, optional
-        The clusters, for ``cov_type="cluster"``.
+        The clusters, for clustered errors.
     maxlags : int, optional
-        The last lag, for ``cov_type="HAC"``. By default ``floor(4 * (n / 100)**(2 / 9))``.
+        The last lag, for ``"HAC"`` and ``"DK"``. By default 1.3 √T for T periods, with fewer
+        degrees of freedom.
+    time, panel : str, Series or array, optional
+        Each row's time, for ``"HAC"`` and ``"DK"``, and its unit in a panel. The time is by default
+        a date or period index, or else the order of the rows.
     absorb : str, Series, array or a list of them, optional
         Factors to adjust for without a coefficient for each level.
     missing : {"drop", "raise"}
@@ -73,7 +81,7 @@ def ols(
     dtype: float64
     """
     roles = Roles(weights, absorb=absorb, extras={"counts": counts})
-    covariance = CovarianceOptions(cov_type, groups, maxlags)
+    covariance = CovarianceOptions(cov_type, groups, maxlags, time, panel)
     fit = estimate.estimate(
         fit_least_squares, formula, data, roles, covariance, missing=missing, progress=progress
     )

@@ -73,7 +73,7 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
     slope is 1.
     """
     check_count(labels)
-    critical = t_critical(alpha, fit.estimates.df)
+    critical = np.full(len(fit.columns.names), t_critical(alpha, fit.estimates.coefficient_df))
     sample, columns = fit.working.rows("plot_partial()"), _columns_of(fit, term)
     name = fit.columns.names[columns[0]] if len(columns) == 1 else str(term)
     is_single, columns = len(columns) == 1, columns[fit.estimates.kept[columns]]
@@ -96,7 +96,7 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
     ends = np.array([partial_x.min(), 0, partial_x.max()])
     (line,) = ax.plot(ends, slope * ends, color=VERMILION)
     key = f"Slope {format_number(slope)}" if is_single else "Fit"
-    if is_single and np.isfinite(margin := critical * fit.estimates.se[columns[0]]):
+    if is_single and np.isfinite(margin := (critical * fit.estimates.se)[columns[0]]):
         edges = (slope - margin) * ends, (slope + margin) * ends
         ax.fill_between(ends, *edges, color=VERMILION, alpha=0.2, linewidth=0)
         key += f" ± {format_number(margin, digits=2)} ({level(alpha)})"

@@ -28,11 +28,12 @@ _STEPS = 200
 
 
 class Curves(NamedTuple):
-    """Fitted means and their variances, with a row for each group and a column for each x."""
+    """Fitted means with their variances and df: a row for each group and a column for each x."""
 
     places: Floats
     means: Floats
     variances: Floats
+    df: Floats
     held: Grid
 
 
@@ -211,7 +212,9 @@ def _evaluate(plan: CurvePlan, places: Floats, values: Values) -> Curves:
         )
     means = np.where(estimable, found.estimate + rows[:, -1], np.nan).reshape(-1, len(places))
     held = {name: grid[name] for name in held_variables(fit.design, grid, [*focus, *aliased])}
-    return Curves(places, means, fit.estimates.variances(found.whitened).reshape(means.shape), held)
+    variances = fit.estimates.variances(found.whitened).reshape(means.shape)
+    df = np.full(means.size, fit.estimates.df_of(found.whitened)).reshape(means.shape)
+    return Curves(places, means, variances, df, held)
 
 
 def _commonest(plan: CurvePlan, names: list[str]) -> Grid:

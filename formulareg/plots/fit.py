@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.satterthwaite import df_gain
 from formulareg.inference.effects.averaging import grid_index
 from formulareg.inference.effects.variables import Grid
 from formulareg.inference.hypotheses.linear import t_critical
@@ -55,18 +56,18 @@ def plot_fit(
 ) -> Axes:
     """Draw the rows against one variable, and the fit along it for each level of `by`."""
     check_choice("scale", scale, ("original", "fitted"))
-    critical = float(t_critical(alpha, fit.estimates.df))
     plan = plan_curves(fit, x, by, at)
     curves = curves_of(plan)
     name, restore = _response_scale(plan, scale)
     weights = plan.sample.precisions()
     noise = fit.dispersion / (1 if weights is None else np.median(weights))
-    signs = np.array([-critical, critical])[:, None, None]
-    bands = _Bands(
-        curves.places,
-        restore(curves.means),
-        *(restore(curves.means + signs * np.sqrt(curves.variances + v)) for v in (0, noise)),
-    )
+
+    def band(added: float) -> Floats:
+        df = np.fmin(curves.df * df_gain(curves.variances, added), fit.estimates.df)
+        margin = t_critical(alpha, df) * np.sqrt(curves.variances + added)
+        return restore(np.array([curves.means - margin, curves.means + margin]))
+
+    bands = _Bands(curves.places, restore(curves.means), band(0), band(noise))
     response = restore(plan.sample.response())
 
     ax = axes(ax)

@@ -33,12 +33,15 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     """Draw residuals against fitted values, a Q-Q plot, scale against location, and leverage."""
     check_count(labels)
     fit = fit.expanded("plot()")
-    rows = influence(fit, "plot()")
-    sample, index = fit.rows("plot()"), rows.index
+    sample = fit.rows("plot()")
+    rows, index = None if fit.absorption else influence(fit, "plot()"), sample.index
     fitted = sample.response() - fit.residuals
     # What an exact fit leaves is rounding, in which a reader would see patterns.
     residuals = fit.working.pearson_residuals * (not fit.is_perfect)
-    standardized = rows["resid_standardized"].to_numpy()
+    if rows is None:  # with no leverages, the residuals are scaled as if all had the same
+        standardized = residuals / (np.nan if fit.is_exact else np.sqrt(fit.working.ssr / fit.nobs))
+    else:
+        standardized = rows["resid_standardized"].to_numpy()
     farthest = worst(np.abs(standardized), labels)
 
     figure, (residual_ax, qq_ax, scale_ax, leverage_ax) = new_figure(2, 2, size=(9, 7))
@@ -63,7 +66,10 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     _quantiles(qq_ax, standardized, index, farthest)
     _against_fitted(scale_ax, fitted, np.sqrt(np.abs(standardized)), index, farthest)
     scale_ax.set_ylim(bottom=0)
-    _leverage(leverage_ax, rows, fit.rank, labels)
+    if rows is None:
+        leave_empty(leverage_ax, "With absorb=,\nthere are no leverages.")
+    else:
+        _leverage(leverage_ax, rows, fit.rank, labels)
     return figure
 
 

@@ -236,7 +236,7 @@ def _specification(
     if len({type(fit) for fit in fits}) > 1 or len({fit.link.name for fit in fits}) > 1:
         yield "Model", [fit.title for fit in fits]
     covariances = [fit.covariance for fit in fits]
-    yield "Covariance", [one.description if one.meat is None else one.kind for one in covariances]
+    yield "Covariance", [covariance.short_name for covariance in covariances]
     if any(covariance.clusters for covariance in covariances):
         yield "Clustered by", [_clustering(fit) for fit in fits]
     if any(fit.weights_name for fit in fits):

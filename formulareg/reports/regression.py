@@ -66,7 +66,7 @@ def format_share(value: float) -> Number:
 
 def format_f(statistic: float, df: tuple[int, float], pvalue: float) -> str:
     """Write an F test on one line."""
-    return f"{format_number(statistic)} on {df[0]:,} and {df[1]:,} df, {format_p(pvalue)}"
+    return f"{format_number(statistic)} on {df[0]:,} and {round(df[1], 1):,} df, {format_p(pvalue)}"
 
 
 def format_p(pvalue: float) -> str:
@@ -92,19 +92,25 @@ def model_facts(fit: Fit) -> dict[str, object]:
         factors = zip(fit.absorption.names, fit.absorption.levels, strict=True)
         facts["Absorbed"] = ", ".join(f"{n} ({plural(len(held), 'level')})" for n, held in factors)
     if fit.covariance.meat is not None:
-        facts["Covariance"] = f"{fit.covariance.description}; t on {fit.estimates.df:,} df"
+        df = "Satterthwaite's" if fit.covariance.moments else f"{fit.estimates.df:,}"
+        tests = "" if math.isinf(fit.estimates.df) else f"; t on {df} df"
+        facts["Covariance"] = fit.covariance.description + tests
     return facts
 
 
 def _coefficients(fit: Fit, alpha: float) -> Table:
-    frame = linear.coefficients(fit.estimates, alpha).drop(columns="df")
+    frame = linear.coefficients(fit.estimates, alpha)
+    df = frame.pop("df")
     level = f"{100 * (1 - alpha):.10g}%"
     symbol = "z" if math.isinf(fit.estimates.df) else "t"
     frame.columns = pd.Index(["estimate", "se", symbol, "p", f"lower {level}", f"upper {level}"])
     # The ends of an interval must differ on the page, however narrow it is.
     largest_t = np.nan_to_num(np.abs(frame[symbol].to_numpy()), posinf=0).max(initial=1)
     digits = 4 if fit.is_perfect else min(max(math.ceil(math.log10(largest_t)) + 1, 4), 7)
-    decimals = {symbol: 2} if largest_t < 1e6 else None
+    decimals = {symbol: 2} if largest_t < 1e6 else {}
+    if fit.covariance.moments:
+        frame.insert(3, "df", df.mask(frame["se"].isna()))
+        decimals["df"] = 1
     return Table(frame, digits=digits, decimals=decimals, pvalues=["p"], source="tidy()")
 
 
@@ -118,7 +124,9 @@ def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object
     facts["Sum of squares"] = f"residual {format_number(fit.ssr)}, total {total}"
     facts |= spread_facts(fit)
     if not (fit.is_exact or math.isnan(overall.statistic)):
-        facts["F"] = format_f(overall.statistic, (overall.df, fit.estimates.df), overall.pvalue)
+        facts["F"] = format_f(
+            overall.statistic, (overall.df, overall.df_denominator), overall.pvalue
+        )
     return facts | criteria_facts(fit)
 
 

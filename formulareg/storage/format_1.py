@@ -43,7 +43,9 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     if content[0] != "tuple":
         return {"format": 2, "fit": content}
     _, groups, (_, keys, values), dropped = content
-    estimates = "estimates by group", dict(zip(keys, values, strict=True))
+    found = dict(zip(keys, values, strict=True))
+    tag, dtype, (length,), content = found["df"]  # one for each group, now one for each estimate
+    estimates = "estimates by group", found | {"df": (tag, dtype, [length, 1], content)}
     return {"format": 2, "groups": groups, "estimates": estimates, "dropped": dropped}
 
 
@@ -76,7 +78,19 @@ class _Migration:
             values = _absorbed_fit(values)
         if tag == "design":
             _key_by_text(values)
+        if tag in ("covariance", "least squares by group"):
+            _keep_defaults(values, "kind" if tag == "covariance" else "cov_type")
         return tag, values
+
+
+def _keep_defaults(values: dict[str, Any], key: str) -> None:
+    """Name the covariance so that a refit repeats it: CR1, or HAC with the default lag of old."""
+    if values[key] == "cluster":
+        values[key] = "CR1"
+        if key == "kind" and len(values["clusters"]) == 2:  # the tag, and one way of clustering
+            values["description"] += ", CR1"
+    elif values[key] == "HAC" and values["maxlags"] is None:
+        values["maxlags"] = -1
 
 
 def _absorbed_fit(fit: dict[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from formulareg.fitting.groups import GroupEstimates, Groups
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.fitting.nonlinear.settings import Settings
+from formulareg.fitting.satterthwaite import ScoreMoments
 from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
 from formulareg.formula.transforms import Recurrence
@@ -82,7 +83,12 @@ RECORDS = {
         "centered_tss rounding_squares has_constant precision",
     ),
     "double-double": _record(Doubled, "high low"),
-    "covariance": _record(Covariance, "kind description meat clusters undefined notes maxlags"),
+    "covariance": _record(
+        Covariance,
+        "kind description meat clusters undefined notes maxlags fixed_b_df moments "
+        "effective_clusters",
+    ),
+    "moments of the scores": _record(ScoreMoments, "own loadings link"),
     "absorbed effects": _record(
         Absorption, "names levels effects df df_is_bound centered_tss demeaned"
     ),

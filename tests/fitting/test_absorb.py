@@ -38,7 +38,7 @@ def test_equals_fixest(case):
     check(model.fit(cov_type="HC1"), same["hetero"])
     for clustered in case["clustered"]:
         with warnings.catch_warnings(action="ignore", category=fr.FormularegWarning):
-            fit = model.fit(cov_type="cluster", cov_kwds={"groups": clustered["groups"]})
+            fit = model.fit(cov_type="CR1", cov_kwds={"groups": clustered["groups"]})
         check(fit, clustered["table"])
 
 

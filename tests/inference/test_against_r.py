@@ -61,12 +61,17 @@ def test_coefficients_and_overall_f(name):
 def test_robust_covariances(name, kind):
     if kind.endswith("way"):
         groups = CASES[name]["groups"][: 1 if kind == "one_way" else 2]
-        model = fitted(name, "cluster", groups=tuple(groups))
+        model = fitted(name, "CR1", groups=tuple(groups))
     else:
         model = fitted(name, kind, maxlags=3 if kind == "HAC" else None)
     covariance = model.cov_params()
     variances = covariance.apply(lambda column: column[column.name]).drop(model.aliased)
-    close_by_label(variances, CASES[name]["variances"][kind])
+    expected = CASES[name]["variances"][kind]
+    if (name, kind) == ("panel", "two_way"):  # R gives numbers for the clusters' own dummies
+        expected = {
+            k: np.nan if "firm" in k or "Intercept" in k else v for k, v in expected.items()
+        }
+    close_by_label(variances, expected)
 
 
 @having("type1")

@@ -146,13 +146,17 @@ def test_absorbed_factors_give_what_coded_ones_do(wages):
         lambda m: m.slopes("age"),
         lambda m: m.predict(wages.head()),
         lambda m: m.without([0, 5]).params["education"],
+        lambda m: m.diagnostics().loc[
+            ["jarque_bera", "shapiro", "breusch_godfrey", "reset"], ["statistic", "pvalue"]
+        ],
+        lambda m: m.diagnostics().loc["durbin_watson", "statistic"],
         lambda m: fr.anova(fr.ols("wage ~ sex", wages, weights="age"), m),
         lambda m: fr.anova(fr.ols("wage ~ sex", wages, absorb="occupation", weights="age"), m),
     ):
         same(call(absorbed), call(coded))
     effects_only = fr.ols("wage ~ occupation", wages, weights="age")
     assert absorbed.fvalue == pytest.approx(fr.anova(effects_only, coded).F.iloc[1])
-    for name in ("influence", "dfbetas", "diagnostics", "predict_interval"):
+    for name in ("influence", "dfbetas", "predict_interval"):
         with pytest.raises(fr.FormularegError, match=rf"{name}\(\) is not available with absorb="):
             getattr(absorbed, name)()
 

@@ -15,11 +15,11 @@ def near(expected):
 def test_weights_and_clusters_are_matched_by_index(small):
     assert fr.ols("y ~ x", small, weights=small.w[::-1]).params["x"] == near(2.4534325)
     shuffled = small.g.sample(frac=1, random_state=0)
-    assert fr.ols("y ~ z", small, cov_type="cluster", groups=shuffled).bse["z"] == near(0.7940876)
+    assert fr.ols("y ~ z", small, cov_type="CR1", groups=shuffled).bse["z"] == near(0.7940876)
 
 
 def test_clustered_tests_use_the_clusters_df(small):
-    model = fr.ols("y ~ z", small, cov_type="cluster", groups="g")
+    model = fr.ols("y ~ z", small, cov_type="CR1", groups="g")
     assert model.t_test("z").iloc[0][["se", "pvalue", "df"]].tolist() == near(
         [0.7940876, 0.1212063, 3]
     )
@@ -27,7 +27,7 @@ def test_clustered_tests_use_the_clusters_df(small):
     for pvalue in (model.f_pvalue, model.f_test("z").pvalue, model.anova().loc["z", "pvalue"]):
         assert pvalue == near(0.1212063)
     small.loc[11, "z"] = np.nan
-    assert fr.ols("y ~ z", small, cov_type="cluster", groups="g").bse["z"] == near(0.6220569)
+    assert fr.ols("y ~ z", small, cov_type="CR1", groups="g").bse["z"] == near(0.6220569)
 
 
 def test_hc3_uses_t(small):
@@ -56,20 +56,21 @@ def test_hc3_with_a_row_of_leverage_one(small, step):
 
 
 def test_too_few_clusters_for_a_joint_test(small):
-    model = fr.ols("y ~ x + z + a", small, cov_type="cluster", groups="g")
+    with pytest.warns(fr.FormularegWarning, match=r"NaN for a\[T.r\]: .* single cluster"):
+        model = fr.ols("y ~ x + z + a", small, cov_type="CR1", groups="g")
     assert np.isnan([model.fvalue, model.f_pvalue]).all()
     assert "more than 4 clusters" in " ".join(model.summary().notes)
     with pytest.warns(fr.FormularegWarning, match="more than 4 clusters"):
         test = model.f_test(["x", "z", "a"])
     assert np.isnan(test.statistic)
     assert "clusters" in str(test)
-    assert model.f_test(["x", "a"]).statistic > 0
+    assert model.f_test(["x", "z"]).statistic > 0
 
 
 def test_a_singular_clustered_covariance_gives_no_f():
-    model = fr.ols(
-        "invest ~ value + firm", fr.datasets.load("grunfeld"), cov_type="cluster", groups="firm"
-    )
+    firms = fr.datasets.load("grunfeld")
+    with pytest.warns(fr.FormularegWarning, match="single cluster"):
+        model = fr.ols("invest ~ value + firm", firms, cov_type="cluster", groups="firm")
     with pytest.warns(fr.FormularegWarning, match="NaN for firm"):
         assert np.isnan(model.anova().loc["firm", "F"])
 

@@ -187,7 +187,7 @@ def test_one_outlier_among_many_rows_is_drawn_in_every_plot():
 def test_what_absorbed_and_dask_fits_cannot_give_is_refused_by_name(small):
     absorbed = fr.ols("y ~ x", small, absorb="a")
     on_dask = fr.ols("y ~ x", dd.from_pandas(small, npartitions=2))
-    for model, refused in ((absorbed, list(PLOTS)[:3]), (on_dask, list(PLOTS)[:4])):
+    for model, refused in ((absorbed, list(PLOTS)[1:3]), (on_dask, list(PLOTS)[:4])):
         for name in refused:
             with pytest.raises(fr.FormularegError, match=rf"{name}\(\)"):
                 getattr(model, name)(*PLOTS[name])

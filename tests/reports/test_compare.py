@@ -65,6 +65,7 @@ def test_absorbed_factors_weights_and_clusters_are_shown(small):
     assert row(summary, "Absorbs a") == ["no", "yes"]
     assert row(summary, "Weights") == ["None", "w"]
     assert row(summary, "Clustered by") == ["None", "g (4)"]
+    assert row(summary, "Covariance") == ["classical", "CR3"]
 
 
 def test_refusals(small):

@@ -65,7 +65,7 @@ def test_what_was_fitted_is_stated():
     summary = model.summary(alpha=0.1)
     assert summary.facts["Weights"] == "capital"
     assert summary.facts["Absorbed"] == "firm (11 levels)"
-    assert summary.facts["Covariance"] == "clustered by year (20); t on 19 df"
+    assert summary.facts["Covariance"] == "clustered by year (20), CR3; t on Satterthwaite's df"
     assert f"within {model.rsquared_within:.4f}" in summary.closing_facts["R²"]
     assert summary.tables[0].frame["lower 90%"].item() == model.conf_int(0.1).lower.item()
 

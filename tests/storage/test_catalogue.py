@@ -13,6 +13,7 @@ from tests.storage.stored import catalogue
 RECORDED = {
     path.stem: json.loads(path.read_text()) for path in sorted(catalogue.HERE.glob("*.json"))
 }
+WITH_LEVERAGE_1 = ("empty cells", "leverage 1")
 frames, data = cache(catalogue.frames), cache(catalogue.data)
 
 
@@ -29,6 +30,11 @@ def test_a_stored_model_gives_its_recorded_numbers(file, name, stored_again):
         model = pickle.loads(pickle.dumps(model))
     assert "tidy" in RECORDED[file][name]
     for question, recorded in RECORDED[file][name].items():
+        if question == "new covariance" and name in WITH_LEVERAGE_1:
+            # This is no stored number, and HC1 is now NaN for what rests on a single row.
+            ((column, numbers),) = recorded["columns"].items()
+            on_one_row = [row.startswith(("Intercept", "lone")) for row in recorded["rows"]]
+            recorded = recorded | {"columns": {column: np.where(on_one_row, np.nan, numbers)}}
         answer = catalogue.ask(question, model, frames().get(name, data()))
         assert answer["rows"] == recorded["rows"], question
         for column, numbers in recorded["columns"].items():

@@ -15,7 +15,7 @@ from formulareg.fitting.estimates import CLASSICAL
 from formulareg.fitting.fit import AnyFit
 from formulareg.linalg.batched import LEVERAGE_POWERS
 
-CLUSTERED, SERIAL = ("cluster",), ("HAC",)
+CLUSTERED, SERIAL = ("cluster", "CR1", "CR2", "CR3"), ("HAC", "DK")
 KINDS = ("nonrobust", *LEVERAGE_POWERS, *CLUSTERED, *SERIAL)
 
 
@@ -35,7 +35,7 @@ class CovarianceOptions:
             raise FormularegError('Clustered errors need both cov_type="cluster" and groups=.')
         for option in ("maxlags", "time", "panel"):
             if getattr(self, option) is not None and kind not in SERIAL:
-                raise FormularegError(f'{option}= belongs to cov_type="HAC". Pass both or neither.')
+                raise FormularegError(f'{option}= belongs to cov_type="HAC" or "DK". Pass one.')
         if maxlags is not None and (not isinstance(maxlags, Integral) or maxlags < 0):
             raise FormularegError(f"maxlags must be a whole number from 0; got {maxlags!r}.")
 
@@ -61,26 +61,29 @@ class CovarianceOptions:
 
 
 def with_covariance(fit: AnyFit, kind: str, maxlags: int | None = None) -> AnyFit:
-    """Return the fit with another covariance. Clusters are the `groups` of its rows."""
+    """Return the fit with another covariance. Its rows hold any clusters, times and units."""
     if kind == "nonrobust":
         covariance = CLASSICAL
-    elif kind == "cluster":
-        covariance = clustered(fit)
-    elif kind == "HAC":
-        covariance = autocorrelated(fit, maxlags)
+    elif kind in CLUSTERED:
+        covariance = clustered(fit, kind)
+    elif kind in SERIAL:
+        covariance = autocorrelated(fit, kind, maxlags)
     else:
         covariance = heteroskedastic(fit, kind)
     if covariance.meat is not None and fit.df_resid <= 0:
         covariance = replace(covariance, meat=covariance.meat * np.nan, undefined=None, notes=())
     result = replace(fit, covariance=covariance)
-    if covariance.meat is None or covariance.notes or fit.df_resid <= 0:
+    is_explained = covariance.notes and not (
+        covariance.clusters and covariance.undefined is not None
+    )
+    if covariance.meat is None or is_explained or fit.df_resid <= 0:
         return result
     if not len(lost := np.flatnonzero(np.isnan(result.estimates.se) & fit.estimates.kept)):
         return result
     names = listing([fit.columns.names[j] for j in lost], quote=False)
+    unit = "time" if kind == "DK" else "cluster" if covariance.clusters else "row"
     note = (
-        f"The standard error is NaN for {names}: each rests on "
-        f"{'clusters' if covariance.clusters else 'rows'} that the model fits exactly, so the "
-        "residuals say nothing of its variance."
+        f"The standard error is NaN for {names}: each rests on a single {unit}, or on {unit}s that "
+        "the model fits exactly, so the residuals say nothing of its variance."
     )
-    return replace(fit, covariance=replace(covariance, notes=(note,)))
+    return replace(fit, covariance=replace(covariance, notes=(*covariance.notes, note)))

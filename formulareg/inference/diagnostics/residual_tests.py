@@ -55,9 +55,8 @@ class _Residuals:
 
 def diagnostics(fit: Fit) -> pd.DataFrame:
     """Tabulate the tests. Each is NaN where the residuals are too few, or are all rounding."""
-    fit.refuse_if_absorbed("diagnostics()")
     fit = fit.expanded("diagnostics()")
-    sample = fit.rows("diagnostics()")
+    sample = fit.working.rows("diagnostics()")
     outcomes = [_UNDEFINED] * len(_TESTS)
     if fit.df_resid < 2 or fit.is_perfect:
         cause = "the fit is perfect" if fit.is_perfect else "there is one degree of freedom or none"
@@ -159,6 +158,8 @@ def _durbin_watson(residuals: _Residuals) -> _Test:
     values, rank, df = residuals.values, residuals.fit.rank, residuals.fit.df_resid
     count, steps = len(values), np.diff(values)
     statistic = float(steps @ steps / (values @ values))
+    if residuals.fit.absorption:  # its distribution depends on the absorbed dummies too
+        return statistic, math.nan, math.nan
     if count < FEWEST_NORMAL_DW_ROWS:
         ((_, basis),) = residuals.basis()
         differences = np.diff(np.linalg.qr(basis.T, mode="complete")[0][:, rank:], axis=0)
@@ -211,11 +212,11 @@ def _breusch_godfrey(residuals: _Residuals) -> _Test:
 
 def _reset(residuals: _Residuals) -> _Test:
     fit, count = residuals.fit, len(residuals.values)
-    response = residuals.sample.response()
+    response = fit.rows("diagnostics()").response()
     shift = response.mean()
     fitted = response - shift - fit.residuals
     # Centred powers span the same columns if there is a constant, and do not cancel.
-    fitted = fitted - fitted.mean() if fit.working.has_constant else fitted + shift
+    fitted = fitted - fitted.mean() if fit.has_constant else fitted + shift
     size = math.sqrt(fitted @ fitted / count)
     if size <= 1e-10 * np.abs(fit.residuals).max():
         return _UNDEFINED

@@ -66,7 +66,7 @@ def estimates_frame(
 
 def coefficients(estimates: Estimates, alpha: float = 0.05) -> pd.DataFrame:
     """Tabulate the coefficients."""
-    df = estimates.df if estimates.covariance.meat is None else estimates.df_of(estimates.root)
+    df = estimates.coefficient_df
     return estimates_frame(estimates.values, estimates.se, df, estimates.columns.index, alpha=alpha)
 
 

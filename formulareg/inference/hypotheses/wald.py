@@ -16,6 +16,7 @@ from formulareg.fitting.fit import Fit
 from formulareg.linalg.arrays import Floats, Ints
 
 SINGULAR = 1e-12  # a variance this small beside the largest is only rounding
+_MOST_AT_ONCE = 0.1  # q^1.5 over the effective clusters, past which CR1's F rejects too often
 
 
 class Wald(NamedTuple):
@@ -67,7 +68,9 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
         return Wald(sum_sq, df, problem=f"{problem}{clusters:,} clusters")
     covariance = estimates.covariances(directions)
     if np.isnan(covariance).any():
-        return Wald(sum_sq, df, problem="the test depends on a row of leverage 1")
+        return Wald(
+            sum_sq, df, problem="the test rests on a single cluster, or on a row of leverage 1"
+        )
     eigenvalues = np.linalg.eigvalsh(covariance)
     if eigenvalues[0] <= SINGULAR * max(eigenvalues[-1], estimates.dispersion):
         problem = (
@@ -75,9 +78,31 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
             "happens when some rest on a single row or cluster"
         )
         return Wald(sum_sq, df, problem=problem)
-    standardized = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values)[given:]
-    statistic = float(standardized @ standardized) / df
-    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df), "", estimates.df)
+    squares = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values) ** 2
+    statistic, denominator = float(squares[given:].mean()), estimates.df
+    if estimates.covariance.fixed_b_df:  # each further equation adds to the bias (Sun 2014)
+        statistic /= 1 + 0.53 * (len(values) - 1) / (estimates.covariance.fixed_b_df - 1)
+    elif wishart := _wishart_df(estimates, directions):
+        # Hotelling's T² is a multiple of F, as is its gain over the given directions (Rao 1948).
+        denominator = wishart - len(values) + 1
+        if denominator <= 0:
+            problem = (
+                f"testing {len(values)} coefficients at once needs more clusters than these rest "
+                f"on, which is in effect {wishart + 1:.0f}"
+            )
+            return Wald(sum_sq, df, problem=problem)
+        statistic *= denominator / (wishart + float(squares[:given].sum()))
+    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, denominator), "", denominator)
+
+
+def _wishart_df(estimates: Estimates, directions: Floats) -> float | None:
+    """Return the df of the directions' estimated covariance, if F should allow for it."""
+    moments, effective = estimates.covariance.moments, estimates.covariance.effective_clusters
+    if moments:
+        return min(max(moments.wishart_df(directions), 1), estimates.df)
+    if effective and len(directions) > 1 and len(directions) ** 1.5 > _MOST_AT_ONCE * effective:
+        return min(effective, estimates.df)
+    return None
 
 
 def of_combinations(

@@ -13,6 +13,7 @@ from formulareg.errors import DataError, FormularegError, check_choice
 from formulareg.fitting import by_row
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.links import IDENTITY, through_link
+from formulareg.fitting.satterthwaite import df_gain
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.inference.prediction.back_transform import read_inverse, smearing
 from formulareg.linalg.arrays import Floats
@@ -68,7 +69,7 @@ def predict_interval(
             "pass the method to its map_partitions(), with meta=dict.fromkeys(['fit', 'se', "
             "'lower', 'upper'], float)."
         )
-    critical = float(t_critical(alpha, fit.estimates.df))
+    critical = t_critical(alpha, fit.estimates.df)
     inverse = None if back_transform is None else read_inverse(fit, back_transform)
     sample = fit.rows("predict_interval()") if new is None else fit.encode(new)
     new_weights = np.ones(1)
@@ -82,6 +83,8 @@ def predict_interval(
     fit.fill_means(sample, result[:2], fitted_rows=new is None)
     if new is not None and not fit.estimates.is_full_rank:
         result[:2, np.isnan(by_row.linear_predictor(fit, sample))] = np.nan
+    if fit.covariance.moments and len(sample):
+        critical = t_critical(alpha, _df_by_row(fit, sample, se, noise))
     np.sqrt(np.add(se, noise, out=se), out=se)
     fitted += fit.offsets(sample)
     if link is not IDENTITY:
@@ -101,6 +104,17 @@ def predict_interval(
         return pd.DataFrame(result.T, sample.index, _INTERVAL.view(), copy=False)
     result = sample.spread_out(result)
     return pd.DataFrame(result.T, sample.all_index.view(), _INTERVAL.view(), copy=False)
+
+
+def _df_by_row(fit: Fit, sample: Sample, variances: Floats, noise: Floats | float) -> Floats:
+    """Return Satterthwaite's df for the variance of each row's mean, with some known `noise`."""
+    estimates, count = fit.estimates, len(sample)
+    factors = df_gain(variances, noise)
+    df, rows = np.full(count, float(estimates.df)), np.flatnonzero(factors < estimates.df)
+    gradients = fit.average(sample, np.arange(count), np.ones(count), IDENTITY)[rows, :-1]
+    own = estimates.df_of(estimates.combine(gradients).whitened)
+    df[rows] = np.minimum(own * factors[rows], estimates.df)
+    return df
 
 
 def _new_weights(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) -> Floats:

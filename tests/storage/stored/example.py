@@ -35,8 +35,10 @@ def models():
     return [
         fr.ols("log(y) ~ poly(x, 2) + C(a, Sum) + b * center(n) + day", frame, weights="w"),
         fr.ols("y ~ bs(x, 4) + cr(n, 3, constraints='center') + a", frame, cov_type="HC3"),
-        fr.ols("y ~ I((x - x.mean())**power) + pd.cut(w, [0, 2, 4])", frame, cov_type="HAC"),
-        fr.ols("y ~ x", frame, absorb=["a", "g"], cov_type="cluster", groups="g"),
+        fr.ols(
+            "y ~ I((x - x.mean())**power) + pd.cut(w, [0, 2, 4])", frame, cov_type="HAC", maxlags=3
+        ),
+        fr.ols("y ~ x", frame, absorb=["a", "g"], cov_type="CR1", groups="g"),
         fr.ols_by("y ~ x", frame, by="b"),
     ]
 

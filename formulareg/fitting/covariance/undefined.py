@@ -1,0 +1,127 @@
+"""Find what rests on a single row or cluster, and so has no robust variance.
+
+If some combination of the columns is 0 outside one cluster, the fit makes the residuals orthogonal
+to it within that cluster, whatever the errors were. Each function here returns such combinations
+as whitened directions, one to a row.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from formulareg.data.variable import Variable
+from formulareg.design.sample import Sample
+from formulareg.errors import listing
+from formulareg.fitting.fit import Fit
+from formulareg.fitting.working import FULL_LEVERAGE, block_rows, demean_rows
+from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.cross_products import cross_products
+from formulareg.linalg.solver import Solution
+
+_ZERO = 1e-9  # a share of a variance that is only rounding
+_LEAST_WITHIN_LEVERAGE = 0.01  # of a row of leverage 1, once the absorbed effects have their part
+
+
+class ExactRows(NamedTuple):
+    """The rows of leverage 1: their whitened directions, and their labels."""
+
+    directions: list[Floats]
+    labels: list[object]
+
+    def described(self, kind: str) -> tuple[Floats | None, tuple[str, ...]]:
+        """Return the `undefined` directions and the `notes` of a covariance."""
+        if not self.labels:
+            return None, ()
+        note = (
+            f"{kind} is undefined for whatever depends on a row of leverage 1 (index "
+            f"{listing(self.labels)}), so those standard errors are NaN. Leave out such rows, or "
+            "merge the levels that have only one row."
+        )
+        return np.array(self.directions), (note,)
+
+
+def vanishing(solution: Solution, count: int, scores: Floats, weights: Floats | None) -> Ints:
+    """Return the rows whose weighted residuals are 0, as all those of leverage 1 are."""
+    least = 1e-12 * solution.ssr / count
+    return np.flatnonzero(scores * scores <= (least if weights is None else least * weights))
+
+
+def exact_rows(solution: Solution, sample: Sample, candidates: Ints) -> ExactRows:
+    """Find those of some rows that have leverage 1, counting that of any absorbed effects."""
+    found = ExactRows([], [])
+    for start in range(0, len(candidates), step := block_rows(len(solution.basis))):
+        rows = candidates[start : start + step]
+        whitened = sample.block(rows, solution.shift).times(solution.basis).T
+        squares, precisions = np.square(whitened).sum(axis=1), sample.precisions(rows)
+        leverages = squares * (1 if precisions is None else precisions)
+        for i in np.flatnonzero(leverages > _LEAST_WITHIN_LEVERAGE) if sample.absorbed else ():
+            indicator = np.eye(1, len(sample), rows[i])
+            demean_rows(sample, indicator)
+            leverages[i] += (1 - indicator[0, rows[i]]) / sample.counts_or_ones()[rows[i]]
+        exact = leverages > FULL_LEVERAGE
+        found.directions.extend(whitened[exact] / np.sqrt(squares[exact])[:, None])
+        found.labels.extend(sample.index[rows[exact]].tolist())
+    return found
+
+
+def within_one_cluster(fit: Fit, way: int, meat: Floats) -> Floats:
+    """Find the combinations of the working columns that are 0 outside one cluster.
+
+    Give each cluster a random number d. Such a combination v is an eigenvector of QᵀDQ, and d has
+    no variance over its rows: vᵀQᵀD²Qv = (vᵀQᵀDQv)². That takes one pass, for any number of
+    clusters. The pass is saved if the `meat` is nonsingular, since v is in its null space.
+    """
+    least = _ZERO * fit.working.ssr / fit.nobs
+    if not fit.rank or (
+        meat.max() > least and linalg.lapack.dpstrf(meat, tol=least)[2] == fit.rank
+    ):
+        return np.empty((0, fit.rank))
+    summarise = partial(_random_moments, fit.solution, way)
+    first, second = fit.working.source.reduce(summarise, partial(np.sum, axis=0))
+    means, vectors = np.linalg.eigh(first)
+    found = vectors.T[np.einsum("ij,ij->j", second @ vectors, vectors) - means**2 < _ZERO]
+    return np.asarray(found[np.einsum("ij,ij->i", found @ meat, found) <= least])
+
+
+def _random_moments(solution: Solution, way: int, sample: Sample) -> Floats:
+    """Return QᵀDQ and QᵀD²Q. The numbers are hashes of the labels, so that partitions agree."""
+    codes, labels = sample.cells(sample.groups[way])
+    is_numeric = pd.api.types.is_numeric_dtype(labels)  # a partition with gaps has 1.0 for 1
+    keys = (
+        labels.astype(float)
+        if is_numeric and np.abs(labels.to_numpy(float)).max() < 2**53
+        else labels
+    )
+    numbers = (pd.util.hash_pandas_object(keys, index=False).to_numpy() / 2.0**64)[codes]
+    layout, basis, weights = sample.design.columns.layout, solution.basis, sample.row_weights()
+    moments = np.zeros((2, len(basis), len(basis)))
+    for moment, values in zip(moments, (numbers, numbers**2), strict=True):
+        weighted = values if weights is None else values * weights
+        if solution.precision:  # the rows must be whitened before they are summed
+            for rows, block in sample.blocks(solution.shift, most=block_rows(len(basis))):
+                whitened = block.times(basis)
+                moment += whitened * weighted[rows] @ whitened.T
+        else:
+            blocks = (b.reweighted(weighted[rows]) for rows, b in sample.blocks(solution.shift))
+            moment += basis @ cross_products(layout, blocks, 0).high @ basis.T
+    return moments
+
+
+def lost_without(fit: Fit, group: Variable, candidates: pd.Index) -> Floats:
+    """Find what the absorbed effects would alias, if one of some clusters were left out.
+
+    Once it is demeaned by period, the treatment of one unit is no longer 0 in the other units, so
+    `within_one_cluster` cannot see it.
+    """
+    sample, found = fit.working.rows("absorb="), [np.empty((0, fit.rank))]
+    codes, labels = sample.cells(group)
+    for code in labels.get_indexer(candidates):
+        others = np.flatnonzero(codes != code)
+        columns = demean_rows(sample, fit.working.whitened_rows(sample, others), others)
+        weights = sample.row_weights(others)
+        values, vectors = np.linalg.eigh(columns * (1 if weights is None else weights) @ columns.T)
+        found.append(vectors.T[values < _ZERO])
+    return np.vstack(found)
