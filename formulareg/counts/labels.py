@@ -1,4 +1,4 @@
-"""The labels of counts, as people type them: ranges of numbers, totals, or none at all."""
+"""The labels of counts, as people type them: ranges of numbers, or none at all."""
 
 import math
 import re
@@ -11,8 +11,6 @@ import pandas as pd
 
 from formulareg.data.text_checks import plain_text
 from formulareg.linalg.arrays import Ints
-
-_NAMES_OF_TOTALS = ("all", "total", "totals", "sum", "grand total", "overall")
 
 
 class Range(NamedTuple):
@@ -29,7 +27,7 @@ class Range(NamedTuple):
         return self.low == self.high
 
 
-_NUMBER = r"[$€£]?(-?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:e[-+]?\d+)?|[-+]?inf)%?"
+_NUMBER = r"[$€£]?(-?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:e[-+]?\d+)?k?|[-+]?inf)%?"
 _MORE = r"(?:or|and|&) (?:more|over|above|up|older|greater|higher)"
 _LESS = r"(?:or|and|&) (?:less|fewer|under|below|younger|lower)"
 
@@ -48,6 +46,8 @@ _FORMS = [
         (r"(?:<|under|below|(?:less|fewer) than) #", lambda x: Range(-math.inf, x, True, False)),
     ]
 ]
+# A word after a number, other than those of the forms above: "years", "kg", "km/h".
+_UNIT = re.compile(r"(?<=[\d+]) ?(?!(?:to|or|and|plus)\b)([a-z][a-z/]+|(?<= )[a-z])\b")
 _DASHES = str.maketrans("–—−‒‐", "-----")
 
 
@@ -69,20 +69,48 @@ def read_range(label: object) -> Range | None:
         text = plain_text(label).translate(_DASHES)
         for pattern, meaning in _FORMS:
             if match := re.fullmatch(pattern, text):
-                found: Range = meaning(*(float(x.replace(",", "")) for x in match.groups() if x))  # type: ignore[operator]
+                found: Range = meaning(*_numbers([x for x in match.groups() if x]))  # type: ignore[operator]
                 proper = found.low < found.high or (found.is_single and math.isfinite(found.low))
                 return found if proper else None
     return None
 
 
+def _numbers(texts: list[str]) -> list[float]:
+    """Read the numbers of a label, in which k means thousands: 10k-20k, or just 10-20k."""
+    numbers = [
+        float(Decimal(x.replace(",", "").rstrip("k")) * (1000 if x[-1] == "k" else 1))
+        for x in texts
+    ]
+    if texts[-1][-1] == "k" != texts[0][-1] and 1000 * numbers[0] < numbers[-1]:
+        numbers[0] *= 1000
+    return numbers
+
+
 def read_ranges(labels: pd.Index) -> list[Range]:
-    """Return the range of each label; or none, unless every label is a number or a range."""
-    ranges = []
+    """Return the range of each label; or none, unless every label is a number or a range.
+
+    The labels may share a unit.
+
+    Examples
+    --------
+    >>> [r.high for r in read_ranges(pd.Index(["under 1 year", "1-4 years", "5+ years"]))]
+    [1.0, 4.0, inf]
+    """
+    ranges, units = [], []
     for label in labels.tolist():
-        if (found := read_range(label)) is None:
+        found, unit = read_range(label), None
+        if found is None and isinstance(label, str) and (match := _UNIT.search(plain_text(label))):
+            found, unit = (
+                read_range(match.string.replace(match[0], " ")),
+                match[1].removesuffix("s"),
+            )
+        if found is None:
             return []
         ranges.append(found)
-    return ranges
+        units.append(unit)
+    # A word on only some labels may be a factor, as in 500, 2 million: the order shows that.
+    is_shared = len(set(units)) < 2 or (len(set(units) - {None}) == 1 and ranges == sorted(ranges))
+    return ranges if is_shared else []
 
 
 def range_order(ranges: list[Range]) -> Ints:
@@ -114,20 +142,6 @@ def is_positions(labels: pd.Index) -> bool:
     """Tell whether an index is the default one, which labels nothing."""
     numbered = isinstance(labels, pd.RangeIndex) and (labels.start, labels.step) == (0, 1)
     return numbered and labels.name is None
-
-
-def last_part(label: object) -> object:
-    """Return a label's last part that is not blank, which is where pandas names a margin."""
-    if isinstance(label, tuple):
-        return next((x for x in reversed(label) if not isinstance(x, str) or x), "")
-    return label
-
-
-def is_total_label(label: object) -> bool:
-    """Tell whether a label is one of the usual names for a total."""
-    name = last_part(label)
-    # In lower case, "all" is more often an answer, beside "none" and "some".
-    return isinstance(name, str) and name != "all" and name.strip().casefold() in _NAMES_OF_TOTALS
 
 
 def axis_names(labels: pd.Index) -> tuple[object, ...]:

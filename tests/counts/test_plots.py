@@ -6,7 +6,7 @@ import pytest
 from matplotlib import pyplot
 
 from formulareg.counts.contingency.mosaic import plot_mosaic
-from formulareg.counts.goodness_of_fit.result import plot_observed_expected
+from formulareg.counts.goodness_of_fit.plot import plot_observed_expected
 
 
 def texts(labels):

@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgb
 
 from formulareg import FormularegError
 from formulareg.counts.contingency.mosaic import plot_mosaic
-from formulareg.counts.goodness_of_fit.result import plot_observed_expected
+from formulareg.counts.goodness_of_fit.plot import plot_observed_expected
 from formulareg.plots.scatter import scatter
 from formulareg.render.axes import PALETTE, add_legend, axes, new_figure, set_categories, set_labels
 

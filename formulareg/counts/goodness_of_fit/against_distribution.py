@@ -14,18 +14,19 @@ from formulareg.counts.goodness_of_fit.estimation import (
     midpoints,
 )
 from formulareg.counts.goodness_of_fit.families import DIFFERENCE_STEP, Distribution
+from formulareg.counts.goodness_of_fit.options import GoodnessOfFitOptions
+from formulareg.counts.goodness_of_fit.plot import lay_out_histogram
 from formulareg.counts.goodness_of_fit.read_sample import Sample
-from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
+from formulareg.counts.goodness_of_fit.result import GoodnessOfFitResult, Hypothesis
 from formulareg.counts.goodness_of_fit.rounding import Rounding
 from formulareg.counts.pvalues import chisquare
 from formulareg.counts.pvalues.choice import PValue, from_tail, simulated
 from formulareg.counts.result import warn_and_note
-from formulareg.errors import DataError, FormularegError, listing
+from formulareg.errors import DataError, FormularegError
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.probability.quadratic_form import weighted_tail
 
 _BOOTSTRAP_DRAWS = 999
-_PROPER_NAMES = {"poisson": "Poisson", "weibull": "Weibull"}
 # Counts between these quantiles hold practically all the information in exact values.
 _FINE_LEVELS = special.ndtr(np.linspace(-6.5, 6.5, 1001))
 # A fit this much less likely (in twice the log-likelihood) lifts a 5% error rate to about 6%.
@@ -67,7 +68,7 @@ def fit_sample(dist: Distribution, sample: Sample, rounding: Rounding) -> Fitted
     """Estimate from single values, and again from their intervals if they are coarsely rounded."""
     if not dist.free:
         return FittedDistribution(dist, rounding)
-    low, _ = dist.support()
+    low, _ = dist.untruncated().support()
     # Such densities are zero or infinite at the end of their support: no likelihood is greatest.
     at_end = sample.low == low and dist.name not in ("exponential", "uniform", "pareto")
     if dist.discrete or not rounding.is_rounded or sample.counts is None:
@@ -79,7 +80,7 @@ def fit_sample(dist: Distribution, sample: Sample, rounding: Rounding) -> Fitted
         return FittedDistribution(fit_values(dist, sample), rounding)
 
     lower, upper = rounding.intervals(sample.values)
-    if at_end:
+    if at_end or dist.limits:
         return FittedDistribution(
             fit_intervals(dist, lower, upper, sample.counts), rounding, grouped=True
         )
@@ -109,23 +110,27 @@ def against_distribution(
     """Pool bins that cover the support, and test their counts against a fitted distribution."""
     dist, given = fit.distribution, len(bins.counts)
     expected = bins.counts.sum() * dist.bin_probabilities(bins.edges[1:-1])
-    bins, expected = bins.pooled(expected, options.min_expected, notes)
+    bins, expected = bins.pooled(expected, options.min_expected)
     counts, pooled = bins.counts, len(bins.counts) < given
     df = options.degrees_of_freedom(len(counts), len(dist.free), pooled=pooled)
+    notes = [*notes, " ".join(bins.changes)] if bins.changes else [*notes]
+    if is_poisson_limit(dist):
+        way = "less" if dist.name == "binomial" else "more"
+        notes.append(f"The data vary no {way} than Poisson counts: n is as good as infinite.")
     if dist.free:
-        source = "the grouped counts, by maximum likelihood" if fit.grouped else "the single values"
-        notes.append(f"Estimated {listing(dist.free, quote=False)} from {source}.")
-        if is_poisson_limit(dist):
-            way = "less" if dist.name == "binomial" else "more"
-            notes.append(f"The data vary no {way} than Poisson counts: n is as good as infinite.")
         pvalue = _pvalue_after_estimating(bins, expected, fit, df, options)
     else:
         pvalue = options.pvalue(counts, expected, df)
-    hypothesis = f"{_PROPER_NAMES.get(dist.name, dist.name.replace('_', ' '))} distribution"
-    labels = bins.index(name)
-    return GoodnessOfFitResult(
-        labels, counts, expected, df, pvalue, options, notes, hypothesis, dist
+    source = "estimated from the bins" if fit.grouped else "estimated"
+    hypothesis = Hypothesis(
+        f"the values follow {'an' if dist.title[0] in 'aeio' else 'a'} {dist.title}",
+        f"the {dist.title}",
+        dist.params,
+        dict.fromkeys(dist.free, source),
+        lay_out_histogram(bins, dist, expected),
     )
+    labels = bins.index(name)
+    return GoodnessOfFitResult(labels, counts, expected, df, pvalue, options, notes, hypothesis)
 
 
 def _statistic(
@@ -158,8 +163,7 @@ def _pvalue_after_estimating(
         statistic /= 1 + excess / (df + weights.sum())
         source += ", with Williams's correction"
     return PValue(weighted_tail(statistic, df, weights), source).noting(
-        "Estimates from finer data than the bins make the textbook p-value too small; the "
-        "Chernoff-Lehmann limit allows for them."
+        "The p-value allows for estimates that were made from finer data than the bins."
     )
 
 
@@ -208,6 +212,8 @@ def _information_lost(fitted: Distribution, fine_cuts: Floats, cuts: Floats, n: 
     if "loc" in fitted.free:  # far from zero, a small step would be lost in rounding
         origin = fitted.params["loc"]
         fitted, fine_cuts, cuts = fitted.at(loc=0.0), fine_cuts - origin, cuts - origin
+        if fitted.limits:
+            fitted = fitted.truncated(*np.subtract(fitted.limits, origin))
     all_cuts, starts = _subdivide(cuts, fine_cuts)
     if fitted.estimates_trials:
         perturbed = _perturbed_binomial(fitted)

@@ -1,18 +1,22 @@
 """The test against expected shares, which are matched to the counts by label or by position."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formulareg.counts.counting import as_numbers, check_spellings
-from formulareg.counts.goodness_of_fit.bins import bins_from_labels
-from formulareg.counts.goodness_of_fit.read_counts import LabelledCounts, labelled, total_among
-from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
+from formulareg.counts.goodness_of_fit.label_edges import bins_from_labels
+from formulareg.counts.goodness_of_fit.options import GoodnessOfFitOptions
+from formulareg.counts.goodness_of_fit.read_counts import LabelledCounts, labelled
+from formulareg.counts.goodness_of_fit.result import GoodnessOfFitResult, Hypothesis
 from formulareg.counts.labels import is_positions, label_key
 from formulareg.counts.pvalues import chisquare
 from formulareg.counts.result import warn_and_note
+from formulareg.counts.totals import is_total_label
 from formulareg.errors import DataError, did_you_mean, listing, plural
 from formulareg.linalg.arrays import Floats, Ints
 
@@ -43,7 +47,10 @@ def against_shares(
         labels, counts, expected = _pooled_ranges(observed, expected, options, notes)
     df = options.degrees_of_freedom(len(counts), 0, pooled=len(counts) < len(observed.counts))
     pvalue = options.pvalue(counts, expected, df)
-    hypothesis = "equal shares" if given is None else "the given shares"
+    if given is None:
+        hypothesis = Hypothesis("every category is equally likely", "equal shares")
+    else:
+        hypothesis = Hypothesis("the categories occur in the given shares", "the given shares")
     return GoodnessOfFitResult(labels, counts, expected, df, pvalue, options, notes, hypothesis)
 
 
@@ -53,18 +60,15 @@ def _pooled_ranges(
     """Pool adjoining ranges; leave them to the exact test if they overlap or too few remain."""
     unpooled = observed.labels, observed.counts, expected
     try:
-        bins = bins_from_labels(
-            observed.labels.tolist(), observed.ranges, observed.counts, discrete=False, notes=[]
-        )
+        bins = bins_from_labels(observed.labels.tolist(), observed.ranges, observed.counts, None)
     except DataError:
         return unpooled
     if len(bins.counts) != len(expected):
         return unpooled
-    pooling: list[str] = []
-    bins, expected = bins.pooled(expected, options.min_expected, pooling)
+    bins, expected = bins.pooled(expected, options.min_expected)
     if len(expected) < 2:
         return unpooled
-    notes.extend(pooling)
+    notes.extend(bins.changes)
     return bins.index(observed.labels.name), bins.counts, expected
 
 
@@ -75,7 +79,8 @@ def _match_shares(
     if not isinstance(expected, Mapping | pd.Series):  # or else it says which labels are meant
         check_spellings(observed.labels, notes)
     if expected is None:
-        observed = _with_missing_numbers(observed.without_total(notes), notes, wanted=False)
+        observed.refuse_raw_values(are_equal=True)
+        observed = _with_unseen_numbers(observed.without_total(notes), None, notes)
         return observed, np.ones(len(observed.counts))
     if not pd.api.types.is_list_like(expected):
         raise DataError(
@@ -94,20 +99,20 @@ def _match_shares(
     names = (
         observed.labels if is_positions(labels) and len(labels) == len(observed.labels) else labels
     )
-    total = total_among(names, ratios)
-    if total is not None and names[total] not in set(observed.without_total([]).labels):
-        notes.append(f"Removed {names[total]!r} from expected, where it holds the total.")
-        labels = labels.delete(total) if names is labels else pd.RangeIndex(len(labels) - 1)
-        names, ratios = names.delete(total), np.delete(ratios, total)
-    observed = observed.without_total(notes, categories=names)
+    is_half = np.isclose(2 * ratios, ratios.sum(), 1e-12, 0) & (len(ratios) > 2)
+    totals = [i for i in np.flatnonzero(is_half).tolist() if is_total_label(names[i])]
+    # A count that has a share of its own is a category, whatever it is called or adds up to.
+    unshared = observed.labels[~observed.labels.isin(names)]
+    both_add_up = totals and 2 * observed.counts.max() == observed.counts.sum()
+    if both_add_up or len(ratios) < len(observed.labels) or any(map(is_total_label, unshared)):
+        observed = observed.without_total(notes)
+    if totals and names[totals[0]] not in observed.labels:
+        notes.append(f"Removed {names[totals[0]]!r} from expected, where it holds the total.")
+        ratios = np.delete(ratios, totals[0])
+        labels = labels.delete(totals[0]) if names is labels else pd.RangeIndex(len(ratios))
     if not ratios.any():
         raise DataError("The expected shares are all zero.")
-    if ratios.max() < 1 and abs(ratios.sum() - 1) > 0.011 and ratios.sum() != observed.counts.sum():
-        warn_and_note(
-            f"The expected shares add up to {ratios.sum():.4g}, and were rescaled to 1. If they "
-            "are probabilities, one may be wrong or missing.",
-            notes,
-        )
+    _check_sum(ratios, int(observed.counts.sum()), notes)
 
     if observed.is_unlabelled and has_labels and len(labels) == len(observed.labels):
         if set(map(label_key, labels)) != set(map(label_key, observed.labels)):
@@ -115,6 +120,23 @@ def _match_shares(
     elif not has_labels or (is_positions(labels) and not set(observed.labels) <= set(labels)):
         return _by_position(observed, ratios, notes), ratios
     return _by_label(observed, labels, ratios, notes)
+
+
+def _check_sum(ratios: Floats, n: int, notes: list[str]) -> None:
+    """Warn of shares that just miss adding up to 1, to 100 or to n: they are hardly ratios."""
+    total = ratios.sum()
+    misses = np.abs(total / np.array([1, 100, n]) - 1)
+    if misses.min() > 0.011 and (
+        ratios.max() < 1 or (misses[1:].min() < 0.2 and total > 50 and np.ptp(ratios))
+    ):
+        warn_and_note(
+            f"The expected shares add up to {total:.4g}, and were rescaled to the {n:,} counted. "
+            "If they are probabilities, percentages or counts, one may be wrong or missing. If "
+            "they are ratios, divide them by their sum.",
+            notes,
+        )
+    elif misses.min() > 0.011 and np.ptp(ratios):
+        notes.append(f"The expected shares add up to {total:.4g}, and are taken as ratios.")
 
 
 def _by_label(
@@ -167,8 +189,9 @@ def _by_position(observed: LabelledCounts, ratios: Floats, notes: list[str]) -> 
                 notes,
             )
     if len(ratios) > len(observed.labels):
-        observed = _with_missing_numbers(observed, notes, wanted=True)
+        observed = _with_unseen_numbers(observed, len(ratios), notes)
     if len(ratios) != len(observed.labels):
+        observed.refuse_raw_values(are_equal=True)
         raise DataError(
             f"There are {plural(len(observed.labels), 'count')}, but expected has {len(ratios):,}. "
             "Pass it as a dict by label: a category that was never seen then counts as zero."
@@ -181,34 +204,38 @@ def _pearson(observed: LabelledCounts, ratios: Floats) -> float:
     return float(chisquare.contributions("pearson", observed.counts - expected, expected).sum())
 
 
-def _with_missing_numbers(
-    observed: LabelledCounts, notes: list[str], *, wanted: bool
+def _with_unseen_numbers(
+    observed: LabelledCounts, wanted: int | None, notes: list[str]
 ) -> LabelledCounts:
-    """Add the numbers missing from a run, such as a face of a die; scattered ones are codes.
+    """Count as zero the whole numbers missing from a run, such as a face of a die.
 
-    `wanted` says that there are more expected shares than counts.
+    That is right if it makes the `wanted` number of categories or, for equal shares, if chance can
+    explain their absence. Otherwise scattered numbers are codes, and a run is ambiguous.
     """
     if not observed.ranges or not all(r.is_single and r.low.is_integer() for r in observed.ranges):
         return observed
     values = np.array([r.low for r in observed.ranges])
-    span, gaps = int(np.ptp(values)) + 1, np.diff(np.sort(values))
-    if span <= len(values) or gaps.min() == 0:
-        return observed
-    # A number that expects this many would hardly go unseen, if it were a category.
-    is_surprising = not wanted and observed.counts.sum() >= 5 * span
+    first, span, seen = int(values.min()), int(np.ptp(values)) + 1, len(np.unique(values))
     is_declared = not wanted and observed.labels.inferred_type in ("categorical", "string")
-    if gaps.min() > 1 or span > (1.5 if is_surprising else 10) * len(values) or is_declared:
-        notes.append("The labels are taken as names: the numbers between them are not categories.")
+    if span <= len(values) or seen < len(values) or is_declared or wanted not in (None, span):
         return observed
-    labels = pd.Index(np.arange(span) + int(values.min()), name=observed.labels.name)
+    if not wanted:
+        # The chance that so many go unseen is at most C(span, seen) (seen/span)ⁿ.
+        ways = -special.betaln(seen + 1, span - seen + 1) - math.log(span + 1)
+        is_chance = ways + observed.counts.sum() * math.log(seen / span) > math.log(0.005)
+        is_run = np.diff(np.sort(values)).min() == 1 and span < (10 if is_chance else 3) * seen
+        if not is_run:
+            notes.append("The labels are taken as names: numbers between them are not categories.")
+            return observed
+    labels = pd.Index(np.arange(span) + first, name=observed.labels.name)
+    unseen = listing(labels[~labels.isin(values)])
+    if not wanted and not is_chance:
+        raise DataError(
+            f"There are no counts for {unseen}. If those could have occurred, pass "
+            f"expected=dict.fromkeys(range({first}, {first + span}), 1). If the labels are codes, "
+            f"and the only ones, pass expected=[1] * {seen}."
+        )
     counts = np.zeros(span, np.intp)
-    counts[(values - values.min()).astype(np.intp)] = observed.counts
-    message = (
-        f"Never seen, so counted as zero: {listing(labels[~labels.isin(values)])}. If those are "
-        "not categories, pass expected as a dict by label."
-    )
-    if is_surprising:
-        warn_and_note(message, notes)
-    else:
-        notes.append(message)
+    counts[(values - first).astype(np.intp)] = observed.counts
+    notes.append(f"Never seen, so counted as zero: {unseen}.")
     return LabelledCounts(labels, counts)

@@ -1,21 +1,17 @@
-"""Ordered bins with their counts: sorted, with gaps filled, ends opened and sparse bins pooled."""
+"""Ordered bins with their counts, and how they are extended and pooled for a test."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.goodness_of_fit.rounding import find_rounding
-from formulareg.counts.labels import Range, write_range
-from formulareg.counts.result import warn_and_note
-from formulareg.errors import DataError, listing, plural
+from formulareg.counts.labels import write_range
+from formulareg.errors import DataError, listing
 from formulareg.linalg.arrays import Floats, Ints
 
+UNSEEN = "Values that were never seen count as zero."
 MAX_BINS = 1_000_000
 
 
@@ -33,6 +29,8 @@ class Bins:
         If not 0, values are rounded to this, and edges fall midway between recorded values.
     closed
         The closed side of the intervals that label the other bins; None for text labels.
+    changes
+        Sentences that say how the bins were made.
     """
 
     edges: Floats
@@ -40,6 +38,7 @@ class Bins:
     own_labels: list[object]
     step: float = 0.0
     closed: Literal["left", "right"] | None = None
+    changes: tuple[str, ...] = ()
 
     def label(self, position: int) -> object:
         """Return the label of one bin."""
@@ -59,8 +58,12 @@ class Bins:
             return pd.IntervalIndex.from_breaks(self.edges, self.closed, name=name)
         return pd.Index([self.label(i) for i in range(len(self.counts))], name=name)
 
-    def opened(self, low: float, high: float, notes: list[str]) -> Self:
-        """Stretch the end bins over the support from `low` to `high`, and drop any outside it."""
+    def noting(self, change: str) -> Self:
+        """Record one more change, unless it is there already."""
+        return self if change in self.changes else replace(self, changes=(*self.changes, change))
+
+    def within(self, low: float, high: float) -> Self:
+        """Drop the bins outside the support from `low` to `high`, or refuse if they have counts."""
         inside = (self.edges[1:] > low) & (self.edges[:-1] < high)
         if (outside := np.flatnonzero(~inside & (self.counts > 0))).size:
             raise DataError(
@@ -68,25 +71,34 @@ class Bins:
                 "the distribution never gives. Correct the data, or choose another distribution."
             )
         first, last = np.flatnonzero(inside)[[0, -1]]
-        edges, own_labels = self.edges[first : last + 2].copy(), self.own_labels[first : last + 1]
-        stretched = [end for end, short in ((0, edges[0] > low), (-1, edges[-1] < high)) if short]
-        for end in stretched:
-            own_labels[end] = None
-            bound = high if end else low
-            # A label on a grid can only name an end that lies on that grid.
-            on_grid = not self.step or ((bound - float(edges[end])) / self.step).is_integer()
-            edges[end] = bound if on_grid else math.copysign(math.inf, bound - edges[end])
-        result = replace(
-            self, edges=edges, counts=self.counts[first : last + 1], own_labels=own_labels
-        )
-        if stretched:
-            ends = " and ".join(
-                str(short_label(result.label(end % len(own_labels)))) for end in stretched
-            )
-            notes.append(f"Opened the end bins to cover the whole distribution: {ends}.")
-        return result
+        kept = slice(first, last + 1)
+        edges, labels = self.edges[first : last + 2], self.own_labels[kept]
+        return replace(self, edges=edges, counts=self.counts[kept], own_labels=labels)
 
-    def pooled(self, expected: Floats, least: float, notes: list[str]) -> tuple[Self, Floats]:
+    def padded(self, before: Floats, after: Floats) -> Self:
+        """Add an empty bin below each of the cuts `before`, and above each of those `after`."""
+        if not len(before) + len(after):
+            return self
+        # Each set includes the present outer edge. The new outer edges are for `opened` to set.
+        lower, upper = np.append(before[:1] - self.step, before[:-1]), after[1:]
+        return replace(
+            self,
+            edges=np.r_[lower, self.edges, upper, after[-1:] + self.step],
+            counts=np.pad(self.counts, (len(before), len(after))),
+            own_labels=[None] * len(before) + self.own_labels + [None] * len(after),
+        ).noting(UNSEEN)
+
+    def opened(self, low: float, high: float) -> Self:
+        """Stretch the end bins over the support from `low` to `high`."""
+        edges, labels = self.edges.copy(), self.own_labels.copy()
+        for end, bound, outward in (0, low, -math.inf), (-1, high, math.inf):
+            if edges[0] > low if end == 0 else edges[-1] < high:
+                # A label on a grid can only name an end that lies on that grid.
+                on_grid = not self.step or ((bound - float(edges[end])) / self.step).is_integer()
+                edges[end], labels[end] = bound if on_grid else outward, None
+        return replace(self, edges=edges, own_labels=labels)
+
+    def pooled(self, expected: Floats, least: float) -> tuple[Self, Floats]:
         """Merge bins from each tail towards the mode, until each expects `least`."""
         starts = _pool_starts(expected, max(least * (1 - 1e-9), 1e-290))
         if len(starts) == len(expected):
@@ -101,12 +113,9 @@ class Bins:
                 for i, size in zip(starts, sizes, strict=True)
             ],
         )
-        merged = [result.label(i) for i in np.flatnonzero(sizes > 1).tolist()]
-        notes.append(
-            f"Pooled {sizes[sizes > 1].sum():,} bins into {len(merged):,}, so that each expects at "
-            f"least {least:g}: {listing([*map(short_label, merged)], quote=False)}."
-        )
-        return result, np.add.reduceat(expected, starts)
+        merged = [short_label(result.label(i)) for i in np.flatnonzero(sizes > 1).tolist()]
+        change = f"Bins that expect under {least:g} were pooled: {listing(merged, quote=False)}."
+        return result.noting(change), np.add.reduceat(expected, starts)
 
 
 def short_label(label: object) -> object:
@@ -143,114 +152,3 @@ def _group_ends(expected: Floats, least: float) -> list[int]:
             ends.append(position)
             total = 0.0
     return ends
-
-
-def bins_from_labels(
-    labels: Sequence[object],
-    ranges: Sequence[Range],
-    counts: Ints,
-    *,
-    discrete: bool,
-    notes: list[str],
-) -> Bins:
-    """Make bins of labelled counts that are sorted by range, and fill any gaps with zeros."""
-    lower, upper, step = _discrete_ends(ranges) if discrete else _continuous_ends(ranges)
-    if len(ranges) > 2 and math.isinf(upper[-1] - lower[0]):
-        _join_open_ends(labels, lower, upper, step or _last_place(ranges), notes)
-    if (empty := upper <= lower).any() and counts[empty].any():
-        shown = listing([labels[i] for i in np.flatnonzero(empty & (counts > 0)).tolist()])
-        need = "no whole number, as this distribution needs" if discrete else "no range of values"
-        raise DataError(f"There are counts at {shown}, which covers {need}. Check the labels.")
-
-    edges = [lower[~empty][0]]
-    own_labels: list[object] = []
-    filled: list[int] = []
-    tolerance = 1e-2 * step
-    for i in np.flatnonzero(~empty).tolist():
-        gap = lower[i] - edges[-1] if lower[i] != edges[-1] else 0.0
-        if gap < -tolerance:
-            raise DataError(
-                f"The bins {listing([own_labels[-1], labels[i]])} overlap. Label them so that each "
-                "value has one bin, as in '0-9', '10-19', or use the intervals of pd.cut."
-            )
-        if gap > tolerance:
-            by_value = step and min(upper[i] - lower[i], edges[-1] - edges[-2]) < step + tolerance
-            missing = max(round(gap / step), 1) if by_value else 1
-            if len(filled) + missing > MAX_BINS:
-                raise DataError(
-                    f"Filling the gap from {listing(own_labels[-1:])} to {listing([labels[i]])} "
-                    f"would pass the limit of {MAX_BINS:,} bins. If neither is a mistake or a code "
-                    "for missing, use chisq_gof_sample, or wider bins."
-                )
-            edges.extend(np.linspace(edges[-1], lower[i], missing + 1)[1:])
-            own_labels.extend([None] * missing)
-            filled.extend([0] * missing)
-        edges.append(upper[i])
-        own_labels.append(labels[i])
-        filled.append(counts[i])
-
-    bins = Bins(np.array(edges), np.array(filled), own_labels, step, _closed_side(labels))
-    if gaps := [i for i, label in enumerate(own_labels) if label is None]:
-        first, last = (short_label(bins.label(i)) for i in (gaps[0], gaps[-1]))
-        where = f"from {first} to {last}" if len(gaps) > 1 else f"at {first}"
-        notes.append(f"Filled {plural(len(gaps), 'missing bin')} with zero, {where}.")
-    return bins
-
-
-def _join_open_ends(
-    labels: Sequence[object], lower: Floats, upper: Floats, unit: float, notes: list[str]
-) -> None:
-    """Read an open-ended label that is out by one, as in 61-70, 70+, as all that lies beyond."""
-    for end, beside, own, other, far in (0, 1, upper, lower, lower), (-1, -2, lower, upper, upper):
-        if math.isfinite(far[end]) or not isinstance(labels[end], str):
-            continue
-        if not 0.01 * unit < abs(own[end] - other[beside]) < 1.01 * unit:
-            continue
-        if upper[beside] - lower[beside] >= 4 * unit:
-            own[end] = other[beside]
-            notes.append(f"Took {labels[end]!r} to hold all that lies beyond {labels[beside]!r}.")
-        elif lower[1:][end] > upper[:-1][end] and str(labels[end]).strip()[:1] in "<>":
-            warn_and_note(
-                f"No bin holds the value between {labels[beside]!r} and {labels[end]!r}, so it "
-                "counts as never seen. If the open bin includes its end, write >= or <=.",
-                notes,
-            )
-
-
-def _last_place(ranges: Sequence[Range]) -> float:
-    """Return the value of the last decimal place that the labels use, or 1."""
-    ends = {x for r in ranges for x in r[:2] if math.isfinite(x)}
-    return float(10.0 ** min([0, *(int(Decimal(f"{x:.12g}").as_tuple().exponent) for x in ends)]))
-
-
-def _closed_side(labels: Sequence[object]) -> Literal["left", "right"] | None:
-    sides = {label.closed if isinstance(label, pd.Interval) else None for label in labels}
-    return "left" if sides == {"left"} else "right" if sides == {"right"} else None
-
-
-def _discrete_ends(ranges: Sequence[Range]) -> tuple[Floats, Floats, float]:
-    low, high, has_low, has_high = np.array(ranges, dtype=float).T
-    first = np.where(has_low, np.ceil(low), np.floor(low) + 1)
-    last = np.where(has_high, np.floor(high), np.ceil(high) - 1)
-    return first - 0.5, last + 0.5, 1.0
-
-
-def _continuous_ends(ranges: Sequence[Range]) -> tuple[Floats, Floats, float]:
-    """Labels such as 10-19, 20-29 list rounded values: the true boundary lies between them."""
-    low, high, has_low, has_high = np.array(ranges, dtype=float).T
-    if (low == high).all():
-        rounding = find_rounding(low)
-        return *rounding.intervals(low), rounding.step
-    pairs = [(a, b) for a, b in pairwise(ranges) if a.has_high and b.has_low]
-    # Open-ended labels are often typed loosely, so the others decide if they can.
-    pairs = [(a, b) for a, b in pairs if math.isfinite(b.high - a.low)] or pairs
-    gaps = [b.low - a.high for a, b in pairs]
-    step = max(min(gaps, default=math.inf if (low == high).any() else 0.0), 0.0)
-    widths = (high - low)[np.isfinite(high - low) & (high > low)]
-    # As in 100-190, 200-290: a narrow gap that recurs is the rounding.
-    recurs = np.isclose(gaps, step).sum() > 1 and 2 * step < widths.min(initial=math.inf)
-    if step == math.inf or (len(widths) and not recurs):
-        # Any other gap wider than the labels' last decimal place is a missing bin.
-        step = min(step, _last_place(ranges))
-    step = float(f"{step:.9g}")
-    return low + step * (0.5 - has_low), high - step * (0.5 - has_high), step

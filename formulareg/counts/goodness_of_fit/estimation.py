@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -29,9 +30,10 @@ def fit_values(dist: Distribution, sample: Sample) -> Distribution:
 
     if dist.estimates_trials:
         return _likeliest_trials(dist, sample, lambda m: fit_values(m, sample), log_likelihood)
-    if (direct := _direct_fit(dist, sample)) is not None:
+    direct = _direct_fit(dist, sample)
+    if direct and not dist.limits:
         return direct
-    return _maximise(_starting_values(dist, sample, log_likelihood), log_likelihood)
+    return _maximise(direct or _starting_values(dist, sample, log_likelihood), log_likelihood)
 
 
 def fit_intervals(dist: Distribution, lower: Floats, upper: Floats, counts: Ints) -> Distribution:
@@ -221,7 +223,7 @@ def _starting_values(
     shapes = [name for name in dist.free if name not in ("loc", "scale")]
     narrowing = (1, 0.1, 0.001) if "scale" in dist.free else (1,)  # for heavy tails
     grid = np.array([*product(*[_TRIAL_SHAPES] * len(shapes), narrowing)], dtype=float)
-    trials = dist.at(**{name: grid[:, [i]] for i, name in enumerate(shapes)})
+    trials = dist.untruncated().at(**{name: grid[:, [i]] for i, name in enumerate(shapes)})
     with np.errstate(all="ignore"):
         if "scale" in dist.free or "loc" in dist.free:
             standard = trials.at(loc=0.0, scale=1.0).quantiles(np.array([0.16, 0.5, 0.84]))
@@ -254,7 +256,12 @@ def _maximise(start: Distribution, log_likelihood: _LogLikelihood) -> Distributi
         return values[0], np.subtract(*np.split(values[1:], 2)) / (2 * DIFFERENCE_STEP)
 
     with np.errstate(all="ignore"):
-        best = minimize(loss, np.zeros(size), jac=True, method="BFGS", tol=1e-8)
+        # Starting from the true curvature saves half the steps where parameters are correlated.
+        slopes = np.array([loss(point)[1] for point in 100 * offsets[: size + 1]])
+        curvatures, axes = np.linalg.eigh((slopes[1:] - slopes[0]) / (100 * DIFFERENCE_STEP))
+        inverse = axes / np.maximum(np.abs(curvatures), 1e-3) @ axes.T
+        options: Any = {"gtol": 1e-7, "hess_inv0": (inverse + inverse.T) / 2}
+        best = minimize(loss, np.zeros(size), jac=True, method="BFGS", options=options)
     if best.fun == _IMPOSSIBLE:
         raise _no_fit(start)
     return start.at(**{name: moved(best.x[None]).params[name].item() for name in start.free})

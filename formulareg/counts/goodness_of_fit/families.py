@@ -35,7 +35,8 @@ _OUR_NAMES = {theirs: ours for ours, theirs in SCIPY_NAMES.items()}
 class Distribution:
     """A scipy.stats family and values of its parameters. Those in `free` are for estimating.
 
-    The family is never frozen, which takes longer than most of the calls made on it.
+    With `limits`, it is truncated: conditional on a value between those two. The family is never
+    frozen, which takes longer than most of the calls made on it.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Distribution:
     params: Mapping[str, Any] = field(default_factory=dict)
     free: tuple[str, ...] = ()
     frozen: bool = False
+    limits: tuple[float, float] | None = None
 
     def at(self, **values: Any) -> Self:
         """Set some parameters. Columns of values make each method return a row for each."""
@@ -56,11 +58,20 @@ class Distribution:
     def support(self) -> tuple[float, float]:
         """Return the outermost edges that a bin needs; NaN if the parameters are impossible."""
         low, high = map(float, self.family.support(**self.params))
-        return (low - 0.5, high + 0.5) if self.discrete else (low, high)
+        low, high = (low - 0.5, high + 0.5) if self.discrete else (low, high)
+        return (max(low, self.limits[0]), min(high, self.limits[1])) if self.limits else (low, high)
+
+    def truncated(self, low: float, high: float) -> Self:
+        """Return the distribution of the values between two limits."""
+        return replace(self, limits=(float(low), float(high)))
+
+    def untruncated(self) -> Self:
+        """Return the distribution without its limits."""
+        return replace(self, limits=None)
 
     def known_support(self) -> tuple[float, float]:
         """Return the ends of the support, as far as they are known before estimating."""
-        (low, high), free = self.support(), self.free
+        (low, high), free = self.untruncated().support(), self.free
         if "loc" in free or (free and math.isnan(low)):
             return -math.inf, math.inf
         if self.name == "uniform" and free:
@@ -73,6 +84,12 @@ class Distribution:
     def estimates_trials(self) -> bool:
         """Whether this is a binomial whose n is to be estimated."""
         return self.name == "binomial" and "n" in self.free
+
+    @property
+    def title(self) -> str:
+        """The name in words, such as "truncated Poisson distribution"."""
+        name = self.name.title() if self.name in ("poisson", "weibull") else self.name
+        return f"{'truncated ' * bool(self.limits)}{name.replace('_', ' ')} distribution"
 
     def mover(self) -> Callable[[Floats], Self]:
         """Return a function that moves the free parameters by each row of a matrix.
@@ -101,6 +118,9 @@ class Distribution:
 
     def quantiles(self, levels: Floats) -> Floats:
         """Return the values below which these fractions of the distribution lie."""
+        if self.limits:
+            below, within, _ = self.untruncated().bin_probabilities(np.array(self.limits))
+            return self.untruncated().quantiles(below + levels * within).clip(*self.limits)
         if self.discrete and self.name not in SCIPY_NAMES and hasattr(self.family, "pmf"):
             # scipy would search a tail such as Zipf's term by term, without end.
             values = self.support()[0] + 0.5 + np.arange(2000, dtype=float)
@@ -115,7 +135,7 @@ class Distribution:
     def log_density(self, values: Floats) -> Floats:
         """Return the logarithm of the density, or of the probability of whole numbers."""
         method = self.family.logpmf if self.discrete else self.family.logpdf
-        return np.asarray(method(values, **self.params))
+        return np.asarray(method(values, **self.params) - np.log(self._within_limits()))
 
     def between(self, lower: Floats, upper: Floats) -> Floats:
         """Return the probability of each interval."""
@@ -127,13 +147,19 @@ class Distribution:
         ends = np.concatenate([[-np.inf], cuts, [np.inf]])
         return self._differences(ends, np.s_[:-1], np.s_[1:])
 
+    def _within_limits(self) -> Floats | float:
+        return self.untruncated().between(*np.array(self.limits)[:, None]) if self.limits else 1.0
+
     def _differences(self, ends: Floats, start: Ints | slice, end: Ints | slice) -> Floats:
         """Subtract within whichever tail keeps the digits."""
+        ends = ends.clip(*self.limits) if self.limits else ends
         ends = np.floor(ends) if self.discrete else ends
         with np.errstate(all="ignore"):
             below, above = self.family.cdf(ends, **self.params), self.family.sf(ends, **self.params)
-        rising, falling = below[..., end] - below[..., start], above[..., start] - above[..., end]
-        return np.asarray(np.where(below[..., start] < 0.5, rising, falling).clip(min=0))
+            rising = below[..., end] - below[..., start]
+            falling = above[..., start] - above[..., end]
+            differences = np.where(below[..., start] < 0.5, rising, falling).clip(min=0)
+            return np.asarray(differences / self._within_limits())
 
 
 def names_distribution(expected: object) -> bool:

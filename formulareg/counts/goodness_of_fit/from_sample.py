@@ -16,10 +16,11 @@ from formulareg.counts.goodness_of_fit.against_distribution import (
     with_geometric_origin,
 )
 from formulareg.counts.goodness_of_fit.bins import MAX_BINS, Bins
-from formulareg.counts.goodness_of_fit.families import Distribution, read_distribution
+from formulareg.counts.goodness_of_fit.families import read_distribution
+from formulareg.counts.goodness_of_fit.options import GoodnessOfFitOptions
 from formulareg.counts.goodness_of_fit.read_sample import Sample, read_sample
-from formulareg.counts.goodness_of_fit.result import GoodnessOfFitOptions, GoodnessOfFitResult
-from formulareg.counts.goodness_of_fit.rounding import WHOLE_NUMBERS, rounding_note
+from formulareg.counts.goodness_of_fit.result import GoodnessOfFitResult
+from formulareg.counts.goodness_of_fit.rounding import WHOLE_NUMBERS, Rounding, rounding_note
 from formulareg.errors import DataError, FormularegError, plural
 from formulareg.linalg.arrays import Floats
 
@@ -30,6 +31,8 @@ def chisq_gof_sample(
     *,
     bins: object = None,
     params: Mapping[str, float] | None = None,
+    rounded_to: float | None = None,
+    truncated: bool = False,
     ddof: int = 0,
     min_expected: float = 5,
     statistic: str = "pearson",
@@ -52,6 +55,11 @@ def chisq_gof_sample(
         A number of equally probable bins, or edges as for `pandas.cut`; the end bins are opened.
         By default ⌈2 n^0.4⌉ equally probable bins, or as many as expect `min_expected` each; data
         with few possible values get a bin for each.
+    rounded_to : float, optional
+        The step that the values were recorded to, or 0 for none. By default their ties show it.
+    truncated : bool
+        Whether values beyond the outer edges of `bins` could not be seen; or, if no edges are
+        given, values beyond the least and greatest. The distribution is then cut off there.
     params, ddof, min_expected, statistic, method, seed
         As for `chisq_gof`.
     progress : bool, optional
@@ -71,17 +79,29 @@ def chisq_gof_sample(
     >>> fr.chisq_gof_sample(waits, "normal").pvalue < 0.05
     True
     """
-    options = GoodnessOfFitOptions(statistic, method, seed, ddof=ddof, min_expected=min_expected)
+    options = GoodnessOfFitOptions(
+        statistic,
+        method,
+        seed,
+        ddof=ddof,
+        min_expected=min_expected,
+        rounded_to=rounded_to,
+        truncated=truncated,
+    )
     dist = read_distribution(distribution, params)
+    count, edges = _read_bins(bins)
     sample, name = read_sample(values, discrete=dist.discrete, progress=progress)
     notes = [f"Left out {plural(sample.missing, 'missing value')}."] if sample.missing else []
-    rounding = WHOLE_NUMBERS if dist.discrete else sample.rounding()
+    options.check_rounding(dist)
+    rounding = WHOLE_NUMBERS if dist.discrete else sample.rounding(rounded_to)
     if not dist.discrete and rounding.is_rounded:
         notes.append(rounding_note(rounding.step))
     dist = with_geometric_origin(dist, has_zero=sample.low == 0, notes=notes)
     if dist.name == "uniform" and dist.free and rounding.step:
         margin = _uniform_overhang(sample, rounding.step)
         dist = spanning_uniform(dist, sample.low - margin, sample.high + margin, notes)
+    if truncated:
+        dist = dist.truncated(*_limits(sample, edges, rounding))
     _check_support(sample, dist.name, *dist.known_support())
     fit = fit_sample(dist, sample, rounding)
     check_trials(fit.distribution, sample.high, notes)
@@ -90,65 +110,74 @@ def chisq_gof_sample(
         slack = 1e-12 * (high - low)
         _check_support(sample, dist.name, low - slack, high + slack)
 
-    cuts = rounding.nearest_boundaries(_cuts(bins, sample, fit, options, notes))
+    changes: tuple[str, ...] = ()
+    if edges is not None:
+        cuts = edges[1:-1]
+        if sample.low < edges[0] or sample.high > edges[-1]:
+            changes = ("The end bins also hold the values beyond the outer edges.",)
+    elif count:
+        cuts = _equal_cuts(fit, count)
+    else:
+        cuts, changes = _default_cuts(sample.n, fit, options)
+    cuts = rounding.nearest_boundaries(cuts)
     cuts = cuts[(cuts > low) & (cuts < high)]
-    counts = sample.histogram(cuts + 1e-3 * rounding.step)  # a value on a boundary goes below it
-    if rounding.step and not dist.discrete:  # the support's ends need not lie on the grid
+    counts = sample.histogram(cuts + rounding.leeway(cuts))
+    if rounding.step and not (dist.discrete or truncated):  # the support may end off the grid
         low, high = -math.inf, math.inf
-    edges = np.r_[low, cuts, high]
-    binned = Bins(edges, counts, [None] * len(counts), rounding.step, "right")
+    labels: list[object] = [None] * len(counts)
+    binned = Bins(np.r_[low, cuts, high], counts, labels, rounding.step, "right", changes)
     return against_distribution(binned, fit, name, options, notes)
 
 
-def _cuts(
-    bins: object,
-    sample: Sample,
-    fit: FittedDistribution,
-    options: GoodnessOfFitOptions,
-    notes: list[str],
-) -> Floats:
-    """Return the inner edges: the user's, single values, or quantiles of the distribution."""
-    dist, n, step = fit.distribution, sample.n, fit.rounding.step
-    if bins is None:
-        most = int(n // max(options.min_expected, 1))
-        count = min(math.ceil(2 * n**0.4), most)
-        options.degrees_of_freedom(count, len(dist.free), pooled=True)
-        if step:
-            first, last = dist.quantiles(np.array([0.1 / n, 1 - 0.1 / n]))
-            if last - first <= max(count, 40) * step:
-                notes.append("Each value has a bin of its own, before pooling.")
-                return np.arange(first - step, last + step, step)
-        by_rule = count < most
+def _limits(sample: Sample, edges: Floats | None, rounding: Rounding) -> Floats:
+    """Return the limits of a truncated sample: the outer edges, or else its own extremes."""
+    low, high = (sample.low, sample.high) if edges is None else edges[[0, -1]]
+    if sample.low < low or sample.high > high:
+        raise DataError(
+            f"The sample runs from {sample.low:g} to {sample.high:g}, so it was not truncated at "
+            f"the outer edges, {low:g} and {high:g}. Widen them, or remove the values beyond."
+        )
+    limits = np.array([low, high])
+    if rounding.step:  # the lowest edge holds its own value only if that was seen
+        limits[0] -= rounding.step * (sample.low == low)
+        limits[np.isfinite(limits)] = rounding.nearest_boundaries(limits)
+    return limits
+
+
+def _default_cuts(
+    n: int, fit: FittedDistribution, options: GoodnessOfFitOptions
+) -> tuple[Floats, tuple[str, ...]]:
+    """Return a bin for each value if there are few, or else equally probable bins and a note."""
+    dist, step = fit.distribution, fit.rounding.step
+    count = min(math.ceil(2 * n**0.4), int(n // max(options.min_expected, 1)))
+    options.degrees_of_freedom(count, len(dist.free), pooled=True)
+    if step:
+        first, last = dist.quantiles(np.array([0.1 / n, 1 - 0.1 / n]))
+        if last - first <= max(count, 40) * step:
+            return np.arange(first - step, last + step, step), ()
         # On the grid, some expect just too few: one bin fewer loses less than pooling pairs.
-        for fewer in range(count, max(count // 2, len(dist.free) + 1), -1) if step else ():
+        for fewer in range(count, max(count // 2, len(dist.free) + 1), -1):
             shares = dist.bin_probabilities(
-                fit.rounding.nearest_boundaries(_equal_cuts(dist, fewer, step))
+                fit.rounding.nearest_boundaries(_equal_cuts(fit, fewer))
             )
             if n * shares[shares > 0].min() >= options.min_expected:
-                by_rule, count = by_rule and fewer == count, fewer
+                count = fewer
                 break
-        rule = (
-            f"2n^0.4 for n = {n:,}"
-            if by_rule
-            else f"as many as expect {options.min_expected:g} each"
-        )
-        notes.append(f"Chose {count:,} bins of {'nearly ' * (step > 0)}equal probability: {rule}.")
-    elif isinstance(bins, Integral) and not isinstance(bins, bool) and 2 <= int(bins) <= MAX_BINS:
-        count = int(bins)
-    else:
-        edges = _read_edges(bins)
-        if sample.low < edges[0] or sample.high > edges[-1]:
-            notes.append("The end bins were opened, to take in the values beyond the outer edges.")
-        return edges[1:-1]
-    return _equal_cuts(dist, count, step)
+    return _equal_cuts(fit, count), (f"The bins have {'nearly ' * (step > 0)}equal probability.",)
 
 
-def _equal_cuts(dist: Distribution, count: int, step: float) -> Floats:
-    quantiles = dist.quantiles(np.arange(1, count) / count)
-    return quantiles if dist.discrete else quantiles - step / 2  # to move to the nearest boundary
+def _equal_cuts(fit: FittedDistribution, count: int) -> Floats:
+    quantiles = fit.distribution.quantiles(np.arange(1, count) / count)
+    # Half a step down, each moves to the boundary that is nearest.
+    return quantiles if fit.distribution.discrete else quantiles - fit.rounding.step / 2
 
 
-def _read_edges(bins: object) -> Floats:
+def _read_bins(bins: object) -> tuple[int | None, Floats | None]:
+    """Return the number of bins or their edges, whichever was given."""
+    if bins is None:
+        return None, None
+    if isinstance(bins, Integral) and 2 <= int(bins) <= MAX_BINS:
+        return int(bins), None
     if isinstance(bins, pd.IntervalIndex) and len(bins):
         bins = np.append(bins.left, bins.right[-1])
     try:
@@ -160,7 +189,7 @@ def _read_edges(bins: object) -> Floats:
             f"bins must be a whole number from 2 to {MAX_BINS:,}, or three or more increasing "
             "edges, as for pd.cut."
         )
-    return edges
+    return None, edges
 
 
 def _uniform_overhang(sample: Sample, step: float) -> float:

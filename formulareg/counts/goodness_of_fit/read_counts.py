@@ -1,38 +1,54 @@
 """One set of labelled counts, as given or counted from a column."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from formulareg.counts.counting import as_array, as_counts, count_rows, is_list_of
 from formulareg.counts.labels import (
     Range,
     is_positions,
-    is_total_label,
-    label_key,
     range_order,
     read_ranges,
 )
+from formulareg.counts.pvalues import chisquare
 from formulareg.counts.result import warn_and_note
+from formulareg.counts.totals import AS_GIVEN, without_totals
 from formulareg.data.partitions import is_dask
 from formulareg.data.series import as_series
 from formulareg.errors import DataError, listing, plural
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.arrays import Ints
 
 _REMEDY = "Pass counts, such as df.x.value_counts(); for raw numbers, use chisq_gof_sample."
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledCounts:
-    """Labelled counts. `by_frequency` says that ``value_counts`` chose their order."""
+    """Counts and their labels.
+
+    Attributes
+    ----------
+    by_frequency
+        Whether ``value_counts`` chose their order, and not the user.
+    is_histogram
+        Whether they came from `numpy.histogram`, whose last bin holds both its ends.
+    may_be_raw
+        Whether their labels are only row numbers, as those of raw values would be.
+    as_given
+        Whether every number is known to be a count, and none a total.
+    """
 
     labels: pd.Index
     counts: Ints
     by_frequency: bool = False
+    is_histogram: bool = False
+    may_be_raw: bool = False
+    as_given: bool = False
 
     @property
     def is_unlabelled(self) -> bool:
@@ -42,7 +58,32 @@ class LabelledCounts:
     @cached_property
     def ranges(self) -> list[Range]:
         """The range of each label; empty unless every label is a number or a range."""
-        return read_ranges(self.labels)
+        ranges = read_ranges(self.labels)
+        return [*ranges[:-1], ranges[-1]._replace(has_high=True)] if self.is_histogram else ranges
+
+    def refuse_raw_values(self, *, are_equal: bool) -> None:
+        """Refuse a long list without labels, unless it varies as counts do.
+
+        Counts whose shares `are_equal` scatter as Poisson values. Those of successive values of any
+        other distribution rise and fall smoothly.
+        """
+        counts = self.counts
+        if not self.may_be_raw or len(counts) < 20 or np.ptp(counts) == 0:
+            return
+        if are_equal:
+            values, times = np.unique(counts, return_counts=True)
+            mean = counts.mean()
+            poisson = special.xlogy(values, mean) - mean - special.gammaln(values + 1)
+            deviance = 2 * times @ (np.log(times / len(counts)) - poisson)
+            repeats = len(counts) > 30 and len(counts) >= 5 * len(values)
+            is_raw = repeats and chisquare.tail(deviance, len(values) + 1) < 0.005
+        else:
+            is_raw = np.mean(np.diff(counts) ** 2.0) > 1.2 * np.var(counts)
+        if is_raw:
+            raise DataError(
+                f"These {len(counts):,} numbers look like raw values, not counts. If they are, "
+                f"pass pd.Series(x).value_counts(), or use chisq_gof_sample. {AS_GIVEN}"
+            )
 
     def sorted_order(self) -> Ints:
         """Return the positions in order of range or of category, or else as they stand."""
@@ -58,46 +99,49 @@ class LabelledCounts:
             return self
         return replace(self, labels=self.labels[positions], counts=self.counts[positions])
 
-    def without_total(self, notes: list[str], categories: Iterable[object] = ()) -> Self:
-        """Remove the total, unless its label is one of the `categories` that expect a share."""
-        total = total_among(self.labels, self.counts)
-        if total is None or label_key(self.labels[total]) in map(label_key, categories):
+    def without_total(self, notes: list[str]) -> Self:
+        """Remove a total that is plainly named, and refuse one that is in doubt."""
+        if self.as_given:
             return self
-        notes.append(f"Removed {self.labels[total]!r}, which holds the total.")
-        return self.take(np.delete(np.arange(len(self.labels)), total))
+        (keep,) = without_totals(self.counts, [self.labels], ["count"], notes)
+        return self.take(np.flatnonzero(keep))
 
 
-def read_counts(given: Any, notes: list[str]) -> LabelledCounts:
+def read_counts(given: Any, notes: list[str], *, truncated: bool, as_given: bool) -> LabelledCounts:
     """Read counts, or count a column of categories."""
     if is_dask(given) and given.ndim == 1 and given.dtype.kind in "iuf":
         raise DataError(
             "For a Dask Series of counts, call .compute(); for raw numbers, use chisq_gof_sample."
         )
-    series = given if is_dask(given) else labelled(given)
+    histogram = _from_histogram(given)
+    series = given if is_dask(given) else labelled(given if histogram is None else histogram)
     if is_dask(given) or _holds_categories(series):
         counted = count_rows([series], notes)
-        observed = LabelledCounts(counted.levels[0], counted.counts, by_frequency=True)
-        if counted.incomplete and observed.ranges and not observed.ranges[0].is_single:
+        observed = LabelledCounts(
+            counted.levels[0], counted.counts, by_frequency=True, as_given=True
+        )
+        is_cut = observed.labels.size and isinstance(observed.labels[0], pd.Interval)
+        if counted.incomplete and is_cut and not truncated:
             warn_and_note(
                 "pd.cut makes values outside its edges missing, and leaving them out distorts the "
-                "test. If that happened, give it -np.inf and np.inf as outer edges.",
+                "test. If that happened, give it -np.inf and np.inf as outer edges, or pass "
+                "truncated=True.",
                 notes,
             )
         return observed
 
     labels = series.index
     counts = as_counts(series.to_numpy(), lambda i: f"The count of {listing([labels[i]])}", _REMEDY)
+    is_counted = series.name == "count"
+    by_rows = labels.name is None and labels.dtype.kind == "i" and not isinstance(given, Mapping)
     observed = LabelledCounts(
-        labels, counts, series.name == "count" and bool((np.diff(counts) <= 0).all())
+        labels,
+        counts,
+        by_frequency=is_counted and bool((np.diff(counts) <= 0).all()),
+        is_histogram=histogram is not None,
+        may_be_raw=by_rows and not (is_counted or as_given),
+        as_given=as_given or histogram is not None,
     )
-    # A long, named column of a few small numbers, on a frame's row numbers.
-    rows = labels.name is None and labels.dtype.kind == "i" and series.name != "count"
-    if rows and series.name is not None and len(counts) > 30 and np.ptp(counts) < 12:
-        warn_and_note(
-            f"{series.name!r} looks like raw values, but was taken as counts. {_REMEDY}", notes
-        )
-    elif rows and len(counts) > 50 and 0 < counts.min() < counts.max() <= 7:  # as of a die
-        warn_and_note(f"These look like raw values, but were taken as counts. {_REMEDY}", notes)
     keep = ~np.asarray(labels.to_flat_index().isna())
     if counts[~keep].any():
         notes.append(f"Left out {plural(int(counts[~keep].sum()), 'row')} with a missing value.")
@@ -115,17 +159,12 @@ def read_counts(given: Any, notes: list[str]) -> LabelledCounts:
 
 def labelled(given: object) -> "pd.Series[Any]":
     """Return one set of numbers as a Series, with positions for labels if it had none."""
-    if isinstance(given, tuple) and is_list_of(given, np.ndarray) and len(given) == 2:
-        counts, edges = given
-        if edges.shape == (counts.size + 1,) and (edges[1:] > edges[:-1]).all():  # np.histogram
-            edges = edges.astype(float)
-            if np.ceil(edges[-2]) == edges[-1]:  # its last bin is closed, and holds that number
-                edges[-1] = np.nextafter(edges[-1], np.inf)
-            return pd.Series(counts, pd.IntervalIndex.from_breaks(edges, "left"))
     if isinstance(given, Mapping):
         given = pd.Series(list(given.values()), index=pd.Index(list(given)), dtype=object)
     if isinstance(given, pd.DataFrame) and given.shape[1] != 1 and len(given) == 1:
         given = given.iloc[0]
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 2 and _starts_with_labels(given):
+        given = given.iloc[:, 1].set_axis(pd.Index(given.iloc[:, 0]))
     if (isinstance(given, pd.DataFrame) and given.shape[1] > 1) or (
         isinstance(given, list | tuple | np.ndarray) and as_array(given).ndim > 1
     ):
@@ -137,6 +176,27 @@ def labelled(given: object) -> "pd.Series[Any]":
     if isinstance(series.index, pd.MultiIndex) and series.index.nlevels == 1:
         return series.set_axis(series.index.get_level_values(0))  # df[["a"]].value_counts()
     return series
+
+
+def _from_histogram(given: object) -> "pd.Series[Any] | None":
+    """Return the pair that `numpy.histogram` gives as a Series; None for anything else."""
+    if isinstance(given, tuple) and is_list_of(given, np.ndarray) and len(given) == 2:
+        counts, edges = given
+        if edges.shape == (counts.size + 1,) and (edges[1:] > edges[:-1]).all():
+            decimals = edges.astype(str).astype(float)  # float32's 0.1 becomes float64's 0.1
+            return pd.Series(counts, pd.IntervalIndex.from_breaks(decimals, "left"))
+    return None
+
+
+def _starts_with_labels(frame: pd.DataFrame) -> bool:
+    """Tell whether the first of two columns labels the second: text, or evenly rising numbers."""
+    first, second = frame.iloc[:, 0], frame.iloc[:, 1]
+    if frame.index.dtype.kind != "i" or frame.index.name or second.dtype.kind not in "iuf":
+        return False
+    if first.dtype.kind not in "iuf":
+        return True
+    steps = np.diff(first.to_numpy(dtype=float, na_value=np.nan))
+    return len(steps) > 1 and steps.min() > 0 and np.isclose(steps, steps.min()).mean() > 0.5
 
 
 def _holds_categories(series: "pd.Series[Any]") -> bool:
@@ -151,12 +211,3 @@ def _holds_categories(series: "pd.Series[Any]") -> bool:
     if kind == "string":
         return not all(text.strip().isdigit() for text in series.dropna().unique())
     return kind in ("boolean", "interval")
-
-
-def total_among(labels: pd.Index, numbers: Ints | Floats) -> int | None:
-    """Return the position of the total in one set of counts or shares, if it has one."""
-    if len(numbers) > 2:
-        for position in np.flatnonzero(np.isclose(2 * numbers, numbers.sum(), 1e-12, 0)).tolist():
-            if is_total_label(labels[position]):
-                return int(position)
-    return None

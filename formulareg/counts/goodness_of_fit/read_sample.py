@@ -9,7 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.goodness_of_fit.rounding import Rounding, find_rounding, rounding_of_most
+from formulareg.counts.goodness_of_fit.rounding import (
+    Rounding,
+    common_grid,
+    find_rounding,
+    given_rounding,
+)
 from formulareg.data.partitions import is_dask, reduce_partitions
 from formulareg.data.series import as_series
 from formulareg.data.variable import Variable, values_of
@@ -65,13 +70,16 @@ class Sample:
             below = self._total(lambda block: np.searchsorted(np.sort(block), cuts, side="right"))
         return np.diff(below, prepend=0, append=self.n)
 
-    def rounding(self) -> Rounding:
-        """Judge from the ties how finely the values were recorded."""
-        if len(self.values) in (0, self.n):
-            return Rounding()
-        if self.counts is not None and (grid := rounding_of_most(self.values, self.counts)):
-            return grid
-        found = find_rounding(self.values)
+    def rounding(self, rounded_to: float | None) -> Rounding:
+        """Return the rounding that the user states, or else judge it from the ties."""
+        if rounded_to and self.counts is not None:
+            return given_rounding(rounded_to, self.values, self.counts)
+        if rounded_to is not None or len(self.values) in (0, self.n):
+            return Rounding(rounded_to or 0.0)
+        if self.counts is None:
+            found = common_grid(self.values)
+        else:
+            found = find_rounding(self.values, self.counts)
         # Off an even grid, a few ties are no sign of rounding.
         heavily_tied = self.counts is not None and 2 * len(self.values) <= self.n
         return found if found.step or heavily_tied else Rounding()

@@ -1,23 +1,27 @@
 """How finely values were recorded. Bins of rounded data must end between recordable values."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.errors import DataError, listing
+from formulareg.linalg.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
 class Rounding:
     """How values were rounded: to the grid `origin` + k × `step`, or unevenly, or not at all.
 
-    Unevenly rounded values have no step, and `cuts` holds the boundaries between them.
+    Unevenly rounded values have no step, and `cuts` holds the boundaries between them. A stray
+    value midway between two grid points goes to the lower one, as in bins that are closed on the
+    right; but beyond `last`, the greatest point seen, it stands for the next one.
     """
 
     step: float = 0.0
     origin: float = 0.0
     cuts: Floats | None = None
+    last: float = math.inf
 
     @property
     def is_rounded(self) -> bool:
@@ -35,9 +39,18 @@ class Rounding:
         return np.unique(edges[np.isfinite(edges)])
 
     def round(self, values: Floats) -> Floats:
-        """Round to the grid. Halves go down, as in bins that are closed on the right."""
-        steps = np.ceil((values - self.origin) / self.step - 0.501)
-        return np.asarray(self.origin + steps * self.step)
+        """Round to the grid."""
+        steps = np.ceil((values - self.leeway(values) - self.origin) / self.step - 0.5)
+        # The second rounding makes 3 × 0.1 the same number as a recorded 0.3.
+        return np.round(self.origin + steps * self.step, 5 - math.floor(math.log10(self.step)))
+
+    def leeway(self, boundaries: Floats) -> Floats:
+        """Return how far to move boundaries, so that a value on one falls on the proper side."""
+        return np.where(boundaries > self.last, -1e-3, 1e-3) * self.step
+
+    def holds(self, values: Floats) -> Mask:
+        """Tell which values lie on the grid."""
+        return np.asarray(np.abs(self.round(values) - values) < 5e-3 * self.step)
 
     def intervals(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the interval that each value was rounded from."""
@@ -51,32 +64,48 @@ class Rounding:
 WHOLE_NUMBERS = Rounding(step=1.0)
 
 
-def rounding_of_most(values: Floats, counts: Ints) -> Rounding | None:
-    """Return the round step that most, but not all, of a frequency table was recorded to.
+def find_rounding(values: Floats, counts: Ints) -> Rounding:
+    """Return the rounding of a table of sorted values and their counts.
 
-    One 170.5 among whole centimetres must not make every other half look like an empty bin.
+    It is the even grid of the commonest values, provided that the values between its points are
+    clearly rarer than those points: one 170.5 among whole centimetres must not make every other
+    half look like an empty bin. Failing that, it is the grid that holds every value.
     """
-
-    def on_grid(step: float) -> Ints:
-        return counts * (np.abs(values / step - np.rint(values / step)) < 1e-3)
-
-    if not 0 < (span := values[-1] - values[0]) < math.inf:
-        return None
-    top = math.floor(math.log10(span))
-    for step in [digit * 10.0**power for power in range(top, top - 4, -1) for digit in (5, 2, 1)]:
-        hits, n = on_grid(step), counts.sum()
-        if hits.sum() < n / 2 or np.count_nonzero(hits) < 5:
+    finest = common_grid(values)
+    commonest = values[np.argsort(-counts, kind="stable")]
+    for few in 3, 5, 8:
+        grid = common_grid(np.sort(commonest[:few]))
+        if grid.step <= 1.5 * finest.step:
             continue
-        if hits.sum() == n:
-            return None
-        # Data recorded more finely would fall as often midway between the grid's points as on them.
-        either = on_grid(step / 2).sum()
-        if hits.sum() > max(0.65 * either, either / 2 + 1.5 * math.sqrt(either)):
-            return Rounding(step)
-    return None
+        on_grid = grid.holds(values)
+        points, hits = values[on_grid], counts[on_grid]
+        # Data recorded more finely would fall between two points at least as often as on the rarer.
+        rarer = np.minimum(hits[1:], hits[:-1])[np.diff(points) < 1.5 * grid.step].sum()
+        if len(points) > 3 and counts[~on_grid].sum() < 0.75 * rarer - 1.5 * math.sqrt(rarer):
+            return replace(grid, last=points[-1])
+    return finest
 
 
-def find_rounding(values: Floats) -> Rounding:
+def given_rounding(step: float, values: Floats, counts: Ints) -> Rounding:
+    """Return the grid with this step through the commonest value, if most values lie on it."""
+    for grid in Rounding(step), Rounding(step, float(values[np.argmax(counts)])):
+        if 2 * counts[grid.holds(values)].sum() > counts.sum():
+            return replace(grid, last=values[grid.holds(values)][-1])
+    strays = listing(values[~grid.holds(values)], most=3)
+    raise DataError(
+        f"Most values are not rounded to {step:g}, such as {strays}. Correct rounded_to, or leave "
+        "it out."
+    )
+
+
+def round_steps(least: float, most: float, digits: tuple[int, ...] = (5, 1)) -> list[float]:
+    """Return the steps such as 10, 5, 1 and 0.5 between two limits, the coarsest first."""
+    powers = range(math.floor(math.log10(most)), math.floor(math.log10(least)) - 1, -1)
+    steps = (float(f"{digit}e{power}") for power in powers for digit in digits)
+    return [step for step in steps if least <= step <= most * (1 + 1e-9)]
+
+
+def common_grid(values: Floats) -> Rounding:
     """Return the even grid that sorted, distinct values lie on, or else cut midway between them."""
     gaps = np.diff(values)
     gaps = gaps[gaps > 1e-13 * np.abs(values).max()]  # 0.1 + 0.2 is 0.3

@@ -138,14 +138,14 @@ def test_boundaries_of_measured_classes(labels, cuts):
 def test_gaps_are_filled_with_zeros():
     result = fr.chisq_gof({4: 20, 0: 30, 1: 25, 3: 25}, "poisson")
     assert result.observed.to_dict() == {0: 30, 1: 25, 2: 0, 3: 25, "≥ 4": 20}
-    assert "Filled 1 missing bin" in result.notes[0]
+    assert "never seen count as zero" in result.notes[0]
 
 
 @given(st.lists(st.floats(0, 12), min_size=1, max_size=30))
 def test_pooling_keeps_the_total_and_meets_the_minimum(expected):
     size = len(expected)
     bins = Bins(np.arange(size + 1) - 0.5, np.arange(size), [None] * size, step=1)
-    pooled, sums = bins.pooled(np.array(expected), 5, [])
+    pooled, sums = bins.pooled(np.array(expected), 5)
     assert pooled.counts.sum() == bins.counts.sum()
     assert_allclose(sums.sum(), sum(expected))
     assert len(sums) == 1 or sums.min() > 5 - 1e-8
@@ -286,20 +286,23 @@ def test_a_histogram_brings_its_edges(rng):
 
 
 def test_likely_mistakes_are_warned_of(rng):
-    with pytest.warns(fr.FormularegWarning, match="include_lowest"):
+    with pytest.warns(fr.FormularegWarning, match="beyond the outer edges"):
         fr.chisq_gof(pd.cut(rng.poisson(2, 500), [0, 1, 2, 3, 20]).value_counts(), "poisson")
     with pytest.warns(fr.FormularegWarning, match="np.histogram"):
         fr.chisq_gof([10, 30, 40, 20], stats.norm(50, 3))
     with pytest.warns(fr.FormularegWarning, match="outside its edges"):
-        fr.chisq_gof(pd.cut(rng.normal(size=300), [-2, -1, 0, 1, 2]), "normal")
-    with pytest.warns(fr.FormularegWarning, match="raw values"):
-        fr.chisq_gof(rng.poisson(3, 100), "poisson")
+        fr.chisq_gof(pd.cut(rng.normal(size=150), [-2.2, -1, 0, 1, 2.2]), "normal")
 
 
 @pytest.mark.parametrize(
     ("counts", "name", "options", "message"),
     [
-        ([10, 20, 30], "normal", {}, "3 bins, less 1, less 2"),
+        ({"<1": 10, "1-2": 20, "3+": 30}, "normal", {}, "3 bins, less 1, less 2"),
+        ([3, 1, 4, 1, 5, 2, 6] * 9, "poisson", {}, "raw values"),
+        ([10, 20, 30, 5], "poisson", {"rounded_to": 5}, "whole numbers"),
+        ([10, 20, 30, 5], "normal", {"rounded_to": -1}, "0 or more"),
+        ([10, 20, 30, 5], "normal", {"truncated": "no"}, "truncated"),
+        ([10, 20, 30, 5], None, {"truncated": True}, "belong to a distribution"),
         ([3, 4, 2, 1], "poisson", {}, "after pooling"),
         ([10, 20, 30], "poison", {}, "Did you mean 'poisson'"),
         ([10, 20, 30, 5, 2, 1], stats.betabinom, {}, "fix some of 'n'"),
@@ -335,6 +338,8 @@ def test_refused_counts(counts, name, options, message):
         (lambda x: np.r_[x, 0], "lognormal", {}, "above that"),
         (lambda x: x, "poisson", {}, "whole numbers"),
         (lambda x: x, "normal", {"bins": [3, 2, 1]}, "increasing"),
+        (lambda x: x.round(1), "normal", {"rounded_to": 1}, "not rounded to 1"),
+        (lambda x: x, "gamma", {"bins": [1, 2, 3, 4], "truncated": True}, "not truncated"),
         (lambda x: x, None, {}, "must be a name"),
     ],
 )

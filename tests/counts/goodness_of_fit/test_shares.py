@@ -27,8 +27,7 @@ def test_labels_match_however_they_are_typed():
 def test_a_category_never_seen_counts_as_zero():
     seen = {"a": 10, "b": 10, "c": 10}
     column = pd.Categorical(list("abc") * 10, categories=list("abcd"))
-    with pytest.warns(fr.FormularegWarning, match="counted as zero: 3"):
-        run = fr.chisq_gof({1: 10, 2: 10, 4: 10})
+    run = fr.chisq_gof({1: 10, 2: 10, 4: 10}, dict.fromkeys(range(1, 5), 1))
     for result in (
         fr.chisq_gof(seen, dict.fromkeys("abcd", 0.25)),
         fr.chisq_gof(column),
@@ -93,11 +92,12 @@ def test_counts_of_a_frame_with_one_column():
     assert fr.chisq_gof(counts, {"a": 2, "b": 3}).statistic == 0
 
 
-def test_likely_mistakes_are_warned_of(rng):
+def test_likely_mistakes_are_warned_of():
     with pytest.warns(fr.FormularegWarning, match="add up to 0.9"):
         fr.chisq_gof([50, 30, 20], [0.5, 0.3, 0.1])
-    with pytest.warns(fr.FormularegWarning, match="'roll' looks like raw values"):
-        fr.chisq_gof(pd.Series(rng.integers(1, 7, 60), name="roll"), method="asymptotic")
+    with pytest.warns(fr.FormularegWarning, match="add up to 90, and were rescaled"):
+        fr.chisq_gof([30, 20, 50], [25, 25, 40])
+    assert "taken as ratios" in fr.chisq_gof([315, 108, 101, 32], [9, 3, 3, 1]).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -150,6 +150,50 @@ def test_labels_that_expected_tells_apart_draw_no_warning():
     assert fr.chisq_gof(peas, {"AB": 9, "Ab": 3, "aB": 3, "ab": 1}).statistic == 0
 
 
-def test_rolls_of_a_die_are_not_taken_for_counts_silently():
-    with pytest.warns(fr.FormularegWarning, match="look like raw values"):
-        fr.chisq_gof(np.random.default_rng(0).integers(1, 7, 120))
+@pytest.mark.parametrize(
+    ("low", "high", "n"), [(1, 7, 60), (0, 10, 500), (0, 2, 80), (18, 70, 900)]
+)
+@pytest.mark.parametrize("form", [list, lambda x: pd.Series(x, name="roll")])
+def test_raw_values_are_not_taken_for_counts(rng, low, high, n, form):
+    values = form(rng.integers(low, high, n))
+    for expected in None, "uniform", [1] * (high - low):
+        with pytest.raises(fr.DataError, match="look like raw values"):
+            fr.chisq_gof(values, expected)
+    assert fr.chisq_gof(values, as_given=True, method="asymptotic").df == n - 1
+
+
+@pytest.mark.parametrize(("size", "n"), [(37, 100), (365, 1000), (100, 10_000)])
+def test_many_small_counts_are_not_taken_for_raw_values(rng, size, n):
+    counts = np.bincount(rng.integers(0, size, n), minlength=size)
+    assert fr.chisq_gof(counts, method="asymptotic").df == size - 1
+
+
+def test_a_gap_that_chance_cannot_explain_is_refused_with_both_readings():
+    codes = {1: 10, 2: 11, 3: 9, 9: 10}
+    with pytest.raises(fr.DataError, match=r"range\(1, 10\), 1\).*\[1\] \* 4"):
+        fr.chisq_gof(codes)
+    assert_allclose(fr.chisq_gof(codes, [1] * 4).pvalue, stats.chisquare([10, 11, 9, 10]).pvalue)
+    assert fr.chisq_gof(codes, dict.fromkeys(range(1, 10), 1)).df == 8
+    assert fr.chisq_gof({1: 3, 2: 2, 4: 3, 5: 1, 6: 3}).observed[3] == 0
+
+
+@pytest.mark.parametrize("name", ["N", "Base", "Gesamt", "TOTAL:", None])
+@pytest.mark.parametrize("first", [False, True])
+def test_a_total_is_never_tested_as_a_count(name, first):
+    faces = pd.Series([8, 12, 9, 11, 6, 14], list("abcdef"))
+    counts = pd.concat([faces, pd.Series({name: 60})][:: -1 if first else 1])
+    if name == "TOTAL:":
+        assert_allclose(fr.chisq_gof(counts).pvalue, stats.chisquare(faces).pvalue)
+        return
+    counts = counts if name else counts.tolist()
+    with pytest.raises(fr.DataError, match="sum of the others"):
+        fr.chisq_gof(counts)
+    assert fr.chisq_gof(counts, as_given=True).df == 6
+
+
+def test_a_frame_of_labels_and_counts(bacteria):
+    assert_allclose(fr.chisq_gof(bacteria.reset_index(), "poisson").statistic, 74.946047)
+    votes = pd.DataFrame({"party": ["a", "b", "c"], "n": [30, 50, 40]})
+    assert fr.chisq_gof(votes).observed.to_dict() == {"a": 30, "b": 50, "c": 40}
+    with pytest.raises(fr.DataError, match="not a table"):
+        fr.chisq_gof(pd.DataFrame({"observed": [20, 31, 49], "expected": [25, 25, 50]}))
