@@ -229,6 +229,18 @@ class Sample:
             return counts if precisions is None else precisions
         return precisions * counts
 
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest value of each number or date that a numeric factor reads."""
+        design, found = self.design, {}
+        numeric = [key for key, factor in design.factors.items() if not factor.categorical]
+        for name in dict.fromkeys(name for key in numeric for name in design.inputs(key)):
+            variable = self.variables[name]
+            if variable.kind in ("number", "date", "duration") and variable.data.ndim == 1:
+                values = self.used(variable.numbers)
+                found[name] = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        return found
+
     def frame(self) -> pd.DataFrame:
         """Return the formula's data columns in the rows used, leaving out any matrices."""
         columns = {

@@ -55,6 +55,20 @@ def linear_predictor(fit: Fit, sample: Sample) -> Floats:
     return values + fit.offsets(sample)
 
 
+def warn_of_extrapolation(fit: Fit, new: Sample) -> None:
+    """Warn if a new row's number is further outside the fitted range than that range is wide."""
+    fitted = fit.rows_in_memory
+    for name, (low, high) in fitted.ranges.items() if fitted and len(new) else ():
+        values, width = new.used(new.variables[name].numbers), high - low
+        if far := np.count_nonzero((values < low - width) | (values > high + width)):
+            is_number = fit.design.variables[name] == "number"
+            ends = f" ({low:.6g} to {high:.6g})" if is_number else ""
+            warn(
+                f"In {plural(far, 'row')}, {name} lies far outside the fitted range{ends}, where "
+                "nothing shows that the model holds. Check the values and their units."
+            )
+
+
 def predicted(fit: Fit, data: Any, scale: str = "response") -> "pd.Series[float]":
     """Return a Series with a prediction for each row of new data; a lazy one for Dask data."""
     if is_dask(data):
@@ -66,5 +80,6 @@ def predicted(fit: Fit, data: Any, scale: str = "response") -> "pd.Series[float]
         fit.encode(data._meta)  # what is wrong with the columns can be said at once
         return lazily(only(data, fit.new_columns), partial(predicted, fit.detached(), scale=scale))
     sample = fit.encode(data)
+    warn_of_extrapolation(fit, sample)
     values = sample.spread_out(fit.link_for(scale).inverse(linear_predictor(fit, sample)))
     return pd.Series(values, sample.all_index.view(), copy=False)

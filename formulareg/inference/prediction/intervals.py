@@ -72,6 +72,8 @@ def predict_interval(
     critical = t_critical(alpha, fit.estimates.df)
     inverse = None if back_transform is None else read_inverse(fit, back_transform)
     sample = fit.rows("predict_interval()") if new is None else fit.encode(new)
+    if new is not None:
+        by_row.warn_of_extrapolation(fit, sample)
     new_weights = np.ones(1)
     if kind == "prediction" or back_transform == "mean":
         new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)

@@ -63,7 +63,8 @@ def test_back_transforms(small, response, inverse):
 
 
 def test_a_negative_root_stands_for_zero(small):
-    table = fr.ols("sqrt(y) ~ z", small).predict_interval({"z": [-8]}, back_transform="median")
+    with pytest.warns(fr.FormularegWarning, match="far outside"):
+        table = fr.ols("sqrt(y) ~ z", small).predict_interval({"z": [-8]}, back_transform="median")
     assert table.lower.item() == 0
 
 
@@ -168,3 +169,12 @@ def test_smearing_scales_each_residual_to_the_new_weight(response, inverse, dist
     assert_allclose(model.predict(None, "mean"), model.predict(data, "mean"))
     with pytest.raises(fr.DataError, match="pass weights="):
         model.predict(new[["x"]], "mean")
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_interval"])
+def test_a_row_far_outside_the_fitted_range_draws_a_warning(method):
+    penguins = fr.datasets.load("penguins")
+    predict = getattr(fr.ols("body_mass_g ~ log(flipper_length_mm) + C(year)", penguins), method)
+    assert len(predict({"flipper_length_mm": [120, 280, None], "year": [2008] * 3})) == 3
+    with pytest.warns(fr.FormularegWarning, match=r"1 row, flipper_length_mm .*\(172 to 231\)"):
+        predict({"flipper_length_mm": [19, 190], "year": [2008, 2008]})
