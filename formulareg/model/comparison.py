@@ -106,22 +106,22 @@ def compare(
     >>> fr.compare(fr.ols("wage ~ education", wages), fr.ols("wage ~ education + age", wages))
     Model comparison
     ================
-                     (1)          (2)
-                    wage         wage
-    -------------------------------------
-    Intercept      -0.7460      -5.534
-                   (1.045)      (1.279)
-    education       0.7505       0.8211
-                   (0.07873)    (0.07705)
-    age                          0.1050
-                                (0.01718)
-    -------------------------------------
-    N             534          534
-    R²              0.1459       0.2020
-    Adjusted R²     0.1443       0.1990
-    AIC          3182.4       3148.1
-    Covariance    classical    classical
-    -------------------------------------
+                    (1)        (2)
+                   wage       wage
+    ---------------------------------
+    Intercept    -0.7460    -5.534
+                 (1.045)    (1.279)
+    education     0.7505     0.8211
+                 (0.07873)  (0.07705)
+    age                      0.1050
+                            (0.01718)
+    ---------------------------------
+    N               534        534
+    R²            0.1459     0.2020
+    Adjusted R²   0.1443     0.1990
+    AIC           3182.4     3148.1
+    Covariance   classical  classical
+    ---------------------------------
     <BLANKLINE>
     Note: Standard errors are in parentheses.
     """

@@ -23,6 +23,12 @@ class Number(str):
         return whole, self[len(whole) :]
 
 
+class CentredNumber(Number):
+    """A number, or an interval, that is centred in its column and aligned with no other."""
+
+    __slots__ = ()
+
+
 def format_number(value: float, *, digits: int = 4, decimals: int | None = None) -> Number:
     """Write an integer in full, and any other number to `digits` significant digits.
 

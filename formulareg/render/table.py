@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Self
 import pandas as pd
 
 from formulareg.errors import plural
-from formulareg.render.formatting import Number, format_cell, format_label, format_pvalue
+from formulareg.render.formatting import (
+    CentredNumber,
+    Number,
+    format_cell,
+    format_label,
+    format_pvalue,
+)
 
 if TYPE_CHECKING:
     from tabulate import TableFormat
@@ -148,9 +154,12 @@ class FormattedTable:
         """
         rows = [list(map(escape, label)) for label in _without_repeats(self.row_labels)]
         for column in self.columns:
-            aligned = iter(align([cell for cell in column if isinstance(cell, Number)]))
+            aligned = iter(align(_aligned_numbers(column)))
             for row, cell in zip(rows, column, strict=True):
-                row.append(next(aligned) if isinstance(cell, Number) else escape(cell))
+                if isinstance(cell, CentredNumber):
+                    row += align([cell])
+                else:
+                    row.append(next(aligned) if isinstance(cell, Number) else escape(cell))
         rule = len(rows) - self.footer_rows
         return rows[:rule], rows[rule:]
 
@@ -158,7 +167,7 @@ class FormattedTable:
         """Count the characters across each column of cells, with its heading."""
         widths = []
         for label, column in zip(self.column_labels, self.columns, strict=True):
-            numbers = pad_numbers([cell for cell in column if isinstance(cell, Number)])
+            numbers = pad_numbers(_aligned_numbers(column))
             widths.append(max(map(len, [*label, *column, *numbers])))
         return widths
 
@@ -177,9 +186,9 @@ class FormattedTable:
             return self
         columns = []
         for column in self.columns:
-            numbers = [cell for cell in column if isinstance(cell, Number)]
+            numbers = _aligned_numbers(column)
             if numbers and len(pad_numbers(numbers)[0]) >= max(map(len, numbers)) + _LEAST_SAVING:
-                column = [_FlushRight(c) if isinstance(c, Number) else c for c in column]
+                column = [_FlushRight(c) if type(c) is Number else c for c in column]
             columns.append(column)
         return replace(self, columns=columns)
 
@@ -223,6 +232,10 @@ class _FlushRight(Number):
 
     def halves(self) -> tuple[str, str]:
         return str(self), ""
+
+
+def _aligned_numbers(column: list[str]) -> list[Number]:
+    return [c for c in column if isinstance(c, Number) and not isinstance(c, CentredNumber)]
 
 
 def pad_numbers(numbers: list[Number]) -> list[str]:

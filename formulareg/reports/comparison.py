@@ -13,6 +13,7 @@ from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.selection import Criteria, comparable_aic, glance, plain_name
 from formulareg.render import Number, Summary, Table, format_label, format_number, format_pvalue
+from formulareg.render.formatting import CentredNumber
 from formulareg.reports.regression import format_share
 
 # The labels of statistics. Any other that a model supplies goes by its own name.
@@ -136,7 +137,9 @@ def _cells(row: Any, options: TableOptions) -> tuple[str, str | None]:
     stars = "*" * sum(row.pvalue < level for level in options.stars)
     estimate = Number(options.number(row.estimate) + stars)
     if options.brackets == "interval":
-        return estimate, f"[{options.number(row.lower)}, {options.number(row.upper)}]"
+        return estimate, CentredNumber(
+            f"[{options.number(row.lower)}, {options.number(row.upper)}]"
+        )
     if options.brackets == "p":
         inside = format_pvalue(row.pvalue, decimals=options.decimals)
     elif options.brackets == "t":
@@ -216,17 +219,17 @@ def _statistics(
             factor = -0.5 if name == "llf" else 1
             values = [one[name] + factor * c for one, c in zip(statistics, changes, strict=True)]
             label += f" (scale of {criteria.scale})" if criteria.scale else ""
-        yield label, [None if value is None else _statistic(name, value) for value in values]
+        yield label, [None if v is None else CentredNumber(_statistic(name, v)) for v in values]
 
 
-def _statistic(name: str, value: float) -> object:
+def _statistic(name: str, value: float) -> Number:
     if "rsquared" in name:
         return format_share(value)
     if name in ("aic", "bic", "llf"):
         return format_number(value, decimals=1)
     if "pvalue" in name:
         return format_pvalue(value)
-    return int(value) if name.startswith(("n", "df")) and float(value).is_integer() else value
+    return format_number(int(value) if name in ("nobs", "df_resid", "df_model") else value)
 
 
 def _specification(
