@@ -3,12 +3,16 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from numbers import Real
 from types import FrameType
 
 import numpy as np
+
+_IS_QUIET = ContextVar("is_quiet", default=False)
 
 
 class FormularegError(ValueError):
@@ -66,7 +70,7 @@ def user_frame() -> tuple[FrameType, int]:
     """Return the innermost frame outside the library, and its distance from the caller."""
     frame, depth = sys._getframe(1), 0
     while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(
-        ("formulareg.", "functools")
+        ("formulareg.", "functools", "pandas.core.")  # as in frame.pipe(...)
     ):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
@@ -74,7 +78,18 @@ def user_frame() -> tuple[FrameType, int]:
 
 def warn(message: str) -> None:
     """Issue a `FormularegWarning` that points at the user's line."""
-    warnings.warn(message, FormularegWarning, stacklevel=user_frame()[1] + 1)
+    if not _IS_QUIET.get():
+        warnings.warn(message, FormularegWarning, stacklevel=user_frame()[1] + 1)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Issue none of our warnings in this thread. `warnings.catch_warnings` would affect all."""
+    token = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(token)
 
 
 def listing(items: Collection[object], *, most: int = 5, quote: bool = True) -> str:

@@ -10,6 +10,7 @@ from formulareg import storage
 from formulareg.data.grouping import group_codes
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare
+from formulareg.design.new_rows import check_unchanged
 from formulareg.errors import FormularegError, check_choice, did_you_mean, warn
 from formulareg.fitting.covariance import SERIAL, CovarianceOptions
 from formulareg.fitting.covariance.times import with_time
@@ -125,6 +126,7 @@ class GroupedModels(Displayable):
         position = keys.get_loc(key) if key in keys else None
         if not isinstance(position, int | np.integer):
             raise KeyError(f"There is no group {key!r}.{did_you_mean(key, keys[:10_000])}")
+        check_unchanged(self._groups.sample)
         return LinearModel(self._groups.fit_one(position))
 
     def _by_column(self, values: Floats) -> pd.DataFrame:

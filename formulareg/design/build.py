@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, listing, warn
 from formulareg.formula.evaluation import Binding, Result
 from formulareg.formula.learning import Learned
-from formulareg.formula.names import Namespace
+from formulareg.formula.names import Namespace, Reference
 from formulareg.formula.parse import read_formula
 from formulareg.linalg.arrays import Ints
 
@@ -177,12 +177,13 @@ def make_design(
 
 
 def _check_baseline(factor: Factor, result: Result) -> None:
-    """Refuse a whole-number baseline that is gone: patsy would read it as a position."""
+    """Refuse a whole-number baseline that is no level, unless it can only be a position."""
     baseline = getattr(result.contrast, "reference", getattr(result.contrast, "omit", None))
-    if not isinstance(baseline, int) or baseline in factor.levels:
+    if not isinstance(baseline, Integral) or baseline in factor.levels:
         return
-    numbers = [level for level in factor.levels if isinstance(level, int | float)]
-    if baseline in result.variable.cells[1] or (numbers and min(numbers) < baseline < max(numbers)):
+    if isinstance(result.contrast, Reference) or any(
+        isinstance(level, Real) or str(level) == str(baseline) for level in factor.levels
+    ):
         raise DataError(
             f"The baseline of {factor.name} is in none of the rows that are fitted. Choose one of "
             f"{listing(factor.levels)}."

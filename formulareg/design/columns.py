@@ -118,7 +118,7 @@ def _columns(
     if len(info.column_names) > MOST_COLUMNS:
         raise _too_wide(formula, len(info.column_names))
 
-    builder = _SubtermBuilder(factors, len(info.column_names))
+    builder = _SubtermBuilder(factors, contrasts, len(info.column_names))
     fitted_order = []
     for names in sorted(formula.terms, key=len):
         term = terms[names]
@@ -134,8 +134,10 @@ def _columns(
 class _SubtermBuilder:
     """Turns each of patsy's `SubtermInfo` into a `Subterm` for each of its numeric columns."""
 
-    def __init__(self, factors: Mapping[str, Factor], width: int) -> None:
-        self.factors = factors
+    def __init__(
+        self, factors: Mapping[str, Factor], contrasts: Mapping[str, Any], width: int
+    ) -> None:
+        self.factors, self.contrasts = factors, contrasts
         self.working = np.zeros(width, dtype=np.intp)
         self.constant = np.zeros(1, dtype=np.intp)
         self.subterms = [Subterm(self.constant, numeric=False)]
@@ -160,6 +162,11 @@ class _SubtermBuilder:
         # In patsy the first factor varies fastest. Sorting lets a:b and b:a:x share their cells.
         crossed, numeric = tuple(sorted(codings)), [name for name in widths if name not in codings]
         places = start + np.arange(coded.num_columns).reshape(list(widths.values()), order="F")
+        named = {name: getattr(self.contrasts.get(name), "reference", None) for name in codings}
+        for name, baseline in named.items() if set(named.values()) - {None} else ():
+            if (order := _baseline_last(self.factors[name], codings[name], baseline)) is not None:
+                codings[name] = Coding(len(order), marked=order)
+                places = places.take(order, axis=list(widths).index(name))
         places = places.transpose([list(widths).index(name) for name in (*numeric, *crossed)])
         coding, cells = None, -1
         if crossed:
@@ -204,6 +211,14 @@ class _SubtermBuilder:
         return Columns(
             names, terms, self.working, subterms, products, tuple(self.crossings), self.baselines
         )
+
+
+def _baseline_last(factor: Factor, coding: Coding, baseline: Any) -> Ints | None:
+    """Order the dummies of all levels so that, if one is aliased, it is the baseline's."""
+    if coding.marked is None or len(coding.marked) < coding.cells:
+        return None
+    position = factor.levels.index(baseline) if baseline in factor.levels else baseline or 0
+    return np.append(np.delete(coding.marked, position), coding.marked[position])
 
 
 def _check_size(formula: Formula, factors: Mapping[str, Factor]) -> None:

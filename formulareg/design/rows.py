@@ -148,12 +148,12 @@ def evaluate_rows(
         name = binding.expression.name
         states[name] = dict(learned.get(name, {})) if learned else {}
         try:
-            learning = Learning(states[name], keep, index, partition, frozen)
+            learning = Learning(states[name], keep, index, partition, frozen, sizes)
             results[name] = binding.evaluate(learning, with_options=with_options)
             lost = results[name].lost
         except PartialState as partial_state:
             partial_states[name, partial_state.call] = partial_state.state
-            lost = NOWHERE if binding.plain else partial_state.lacking
+            lost = partial_state.lacking
         if len(lost := _among(lost, keep)):
             made_missing[name] = np.union1d(lost, made_missing.get(name, NOWHERE))
 
@@ -162,7 +162,9 @@ def evaluate_rows(
         run(binding, keep)
     if made_missing:
         for binding in bindings if choose()[1].used else ():
-            if binding.learners:  # there are fewer rows to learn from
+            if (
+                states[binding.expression.name] or partition
+            ) and not frozen:  # there are fewer rows to learn from
                 run(binding, choose(ignoring=binding.expression.name)[0])
         keep, row_counts = choose()
     if not row_counts.used:

@@ -6,6 +6,7 @@ from typing import Any
 
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare, prepare_subset, with_groups
+from formulareg.design.new_rows import check_unchanged
 from formulareg.errors import DataError, check_choice, warn
 from formulareg.fitting.covariance import SERIAL, CovarianceOptions, with_covariance
 from formulareg.fitting.covariance.times import with_time
@@ -87,6 +88,7 @@ def _timed(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
 def refit_without(fit: Fit, positions: Ints) -> Fit:
     """Fit again without the rows at these positions among those used."""
     sample = fit.rows("without()")
+    check_unchanged(sample)
     exclude = positions if sample.positions is None else sample.positions[positions]
     again = fit.refit(FitData.of(*prepare_subset(sample, exclude)))
     return finished_as(again, fit.covariance.kind, fit.covariance.maxlags)

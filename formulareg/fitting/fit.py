@@ -16,7 +16,7 @@ import numpy as np
 
 from formulareg.data.dataset import GIVEN_WEIGHTS
 from formulareg.design.columns import Columns
-from formulareg.design.new_rows import depends_on_other_rows, encode_rows
+from formulareg.design.new_rows import depends_on_other_rows, differs_beside_fitted, encode_rows
 from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError, check_choice, listing
@@ -343,17 +343,18 @@ class Fit(ABC):
             raise FormularegError(
                 f"New rows need their columns' names. Pass a frame, or a dict: {{{columns}}}."
             )
-        # A function of the caller's may read variables that have changed since it was last tried.
-        if any(map(callable, design.constants.values())):
-            vars(self).pop("_not_by_row", None)
-        if name := self._not_by_row:
-            raise design.formula.error(
-                design.formula.factors[name],
-                f"{name} cannot be repeated on new data, nor for adjusted means: it depends on "
-                "more than its own row, or on a variable that has changed. Use center(x), "
-                "standardize(x) or fixed cut points, or make it a column before fitting.",
-            )
-        return encode_rows(design, data)
+        name = self._not_by_row
+        if name is None:
+            new = encode_rows(design, data)
+            if not (expression := differs_beside_fitted(new, self.rows_in_memory)):
+                return new
+            name = expression.name
+        raise design.formula.error(
+            design.formula.factors[name],
+            f"{name} cannot be repeated on new data, nor for adjusted means: it depends on more "
+            "than its own row, or on a variable that has changed. Use center(x), standardize(x) "
+            "or a summary such as x.median() in the formula, or make it a column before fitting.",
+        )
 
     @cached_property
     def _not_by_row(self) -> str | None:

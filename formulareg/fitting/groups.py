@@ -1,6 +1,5 @@
 """Fit each group of a sample's rows, in batches or one at a time."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from formulareg.design.build import prepare_subset
 from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Design, Sample
-from formulareg.errors import FormularegError, FormularegWarning, listing, plural
+from formulareg.errors import FormularegError, listing, plural, quietly
 from formulareg.fitting.estimate import finished_as
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
@@ -163,7 +162,7 @@ def estimate_groups(groups: Groups) -> GroupEstimates:
         result.problems[_TOO_FEW] += chosen[df_resid < 0].tolist()
         pending[chosen[good | (df_resid < 0)]] = False
     if pending.any():
-        with warnings.catch_warnings(action="ignore", category=FormularegWarning):
+        with quietly():
             for group in np.flatnonzero(pending).tolist():
                 if cause := _fit_alone(groups, group, result):
                     result.problems[cause].append(group)

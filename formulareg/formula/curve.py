@@ -118,8 +118,9 @@ def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
     if "^" in (bare := re.sub("`[^`]*`", lambda found: " " * len(found[0]), text)):
         place = bare.index("^")
         raise marked(text, (place, place + 1), "In Python ^ is not a power. Write ** instead.")
-    left, right = syntax.split(text)
-    base = parse(text[: left.places[-1][1]] + " ~ 1", ())
+    dotted = syntax.dotted_columns(text, columns)
+    left, right = syntax.split(text, (), dotted)
+    base = parse(text[: left.places[-1][1]] + " ~ 1", (), dotted)
     reader = _Reader(text, columns)
     # Python reserves lambda, which is the usual name of a rate.
     code = re.sub(r"(?<![\w'\"])lambda(?![\w'\"]|[\w\s,]*:)", f"{QUOTE}('lambda')", right.code[1:])
@@ -150,14 +151,14 @@ def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
         **vars(base) | found,
         steps=tuple(reader.steps),
         parameters=reader.parameters,
-        data_names=tuple(name for name in columns if name in reader.read),
+        data_names=tuple(name for name in columns if name in reader.read or name in dotted),
     )
 
 
 def _name(node: ast.AST) -> str | None:
     """Return the name that a node is, whether bare or in backticks."""
     match node:
-        case ast.Name(name) | ast.Call(ast.Name("_Q" | "Q"), [ast.Constant(str(name))]):
+        case ast.Name(name) | ast.Call(ast.Name("_Q" | "_D" | "Q"), [ast.Constant(str(name))]):
             return name
     return None
 

@@ -1,8 +1,6 @@
 """Find what each name in a formula stands for: a column, the caller's variable, or ours."""
 
 import builtins
-import copy
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import FunctionType
@@ -15,23 +13,58 @@ import patsy
 from formulareg.data.dataset import Dataset
 from formulareg.data.partitions import is_lazy
 from formulareg.data.variable import Variable
-from formulareg.errors import DataError, FormulaError, did_you_mean, user_frame
+from formulareg.errors import DataError, FormulaError, did_you_mean
 from formulareg.formula import syntax
 from formulareg.formula.expression import Expression, Name
 from formulareg.formula.operands import conformed
 from formulareg.formula.parse import Formula
+from formulareg.formula.scope import FrozenFunction, callers_variables, snapshot
+from formulareg.formula.splines import SPLINES
 from formulareg.formula.transforms import TRANSFORMS, from_patsy
 
-_FROM_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "sin", "cos", "abs")
+
+class Reference(patsy.Treatment):  # type: ignore[misc]
+    """Treatment coding whose baseline is given as a level, and never as a position."""
+
+
+def _categorical(data: Any, contrast: Any = None, levels: Any = None, *, ref: Any = None) -> Any:
+    """Do as patsy's ``C``, with ``ref=`` for the baseline."""
+    if ref is not None and contrast is not None:
+        raise DataError("ref= chooses the baseline of Treatment. Give either ref= or a contrast")
+    return patsy.builtins.C(data, contrast if ref is None else Reference(ref), levels)
+
+
+_FROM_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "sin", "cos", "abs", "pi")
 _FROM_PATSY = ("C", "I", "ContrastMatrix", "Treatment", "Poly", "Sum", "Helmert", "Diff")
 PROVIDED: dict[str, Any] = {
     "np": np,
     "pd": pd,
     **{name: getattr(np, name) for name in _FROM_NUMPY},
     **{name: getattr(patsy.builtins, name) for name in _FROM_PATSY},
+    "C": _categorical,
     **TRANSFORMS,
+    **SPLINES,
 }
-_IN_OTHER_TOOLS = {"factor": "C", "c": "C", "ln": "log", "ns": "cr", "relevel": "C"}
+_IN_OTHER_TOOLS = {
+    "factor": "C(...)",
+    "c": "C(...) for a factor, or [1, 2] for a list",
+    "ln": "log(...)",
+    "relevel": 'C(g, ref="b")',
+    "ifelse": "np.where(condition, a, b)",
+    "cut": "pd.cut(...)",
+    "s": "ns(x, 4) for a smooth curve",
+    "offset": "y - z on the left, or pass offset= to glm()",
+    "cbind": "the successes on the left, and pass trials= to glm()",
+    "interaction": "a:b",
+}
+_R_CONSTANTS = {
+    "TRUE": "True",
+    "T": "True",
+    "FALSE": "False",
+    "F": "False",
+    "NULL": "None",
+    "NA": "np.nan",
+}
 _VECTORS = (np.ndarray, pd.Series, pd.Index, pd.Categorical, list, tuple, range)
 
 
@@ -48,12 +81,6 @@ def portable(constants: Mapping[str, Any]) -> dict[str, Any]:
         name: NotStored("is a contrast") if type(value).__module__.startswith("patsy") else value
         for name, value in constants.items()
     }
-
-
-def callers_variables() -> Mapping[str, Any]:
-    """Return the variables that are visible where the user called the library."""
-    frame = user_frame()[0]
-    return ChainMap(frame.f_locals, frame.f_globals)
 
 
 class Namespace:
@@ -107,12 +134,15 @@ class Namespace:
         if label not in self.scope:
             if label in PROVIDED or hasattr(builtins, label):
                 return PROVIDED[label] if label in PROVIDED else getattr(builtins, label)
+            if label in _R_CONSTANTS and not expression.bare:
+                advice = f"The data have no column {label!r}. For R's {label}, write"
+                raise self.error(expression, f"{advice} {_R_CONSTANTS[label]}.")
             raise self.unknown(expression, label)
         value = self._from_scope(expression, label)
         if is_lazy(value):
             remedy = "Name the frame's columns instead; for a single number, call .compute()."
             raise self.error(expression, f"{label!r} is on Dask. {remedy}")
-        if name.as_data and self._columns is None and not in_options and self._is_column(value):
+        if self._columns is None and not in_options and self._is_column(name, value):
             values = self.table.aligned(value, f"The variable {label!r}")
             return self.variables.setdefault(label, Variable(label, values))
         if isinstance(value, pd.DataFrame):
@@ -120,28 +150,32 @@ class Namespace:
                 "is a frame. Name its columns directly in the formula"
             )
         else:
-            editable = isinstance(value, (*_VECTORS, dict, set))
-            self.constants[label] = copy.copy(value) if editable else value
+            self._keep(label, value)
         return value
 
-    def _is_column(self, value: object) -> bool:
+    def _keep(self, label: str, value: object) -> None:
+        """Record a variable of the caller's. Those of an earlier fit are copies already."""
+        if label not in self.constants:
+            self.constants[label] = snapshot(value) if self._columns is None else value
+
+    def _is_column(self, name: Name, value: object) -> bool:
         if isinstance(value, pd.Series):
-            return True
-        shaped = isinstance(value, _VECTORS) and getattr(value, "ndim", 1) > 0
+            return name.as_data or (not name.as_lookup and value.index.equals(self.table.index))
+        shaped = name.as_data and isinstance(value, _VECTORS) and getattr(value, "ndim", 1) > 0
         return shaped and len(value) == len(self.table.index)  # type: ignore[arg-type]
 
     def function(self, expression: Expression, name: str) -> Any:
         """Return the function, or the `Transform`, that a call names."""
         theirs = None if name in ("C", "I") else self.scope.get(name)
         if isinstance(theirs, NotStored) or (callable(theirs) and not _is_overridden(name, theirs)):
-            theirs = self.constants[name] = self._from_scope(expression, name)
+            self._keep(name, theirs := self._from_scope(expression, name))
             return from_patsy(theirs) if hasattr(theirs, "__patsy_stateful_transform__") else theirs
-        if name in PROVIDED:
+        if callable(PROVIDED.get(name)):
             return PROVIDED[name]
         if hasattr(builtins, name):
             return getattr(builtins, name)
         if name in _IN_OTHER_TOOLS or hasattr(np, name):
-            advice = f" Write {_IN_OTHER_TOOLS.get(name, f'np.{name}')}(...)."
+            advice = f" Write {_IN_OTHER_TOOLS.get(name, f'np.{name}(...)')}."
         else:
             advice = did_you_mean(name, PROVIDED) or " Define or import it before fitting."
         raise self.error(expression, f"There is no function {name!r}.{advice}")
@@ -169,4 +203,4 @@ def _is_overridden(name: str, theirs: object) -> bool:
     """Only the user's own function replaces ours: not math.log, np.poly or a stray object."""
     library = str(getattr(theirs, "__module__", "")).partition(".")[0]
     own = isinstance(theirs, FunctionType) and library not in ("numpy", "patsy")
-    return name in PROVIDED and not own
+    return name in PROVIDED and not (own or isinstance(theirs, FrozenFunction))

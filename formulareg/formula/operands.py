@@ -1,25 +1,40 @@
-"""Prepare columns for an expression, so that its value does not depend on their dtypes."""
+"""Give expressions their columns as pandas holds them, and keep arithmetic from overflowing."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray, take
 
 from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Kind, Values, Variable, values_of
 from formulareg.errors import DataError, unseen_levels
+from formulareg.linalg.arrays import Floats, Ints
+
+ARRAYS = (np.ndarray, pd.Series, pd.DataFrame, pd.Index, ExtensionArray)
+# What a function raises for a missing value, or for a dtype that it cannot take.
+UNSUITED = (TypeError, ValueError, AttributeError, OverflowError)
+
+# It runs a step, after passing each of its arguments through a function.
+Attempt = Callable[[Callable[[Any], Any]], Any]
 
 
-def operand(variable: Variable, *, whole: bool) -> Values:
-    """Return the values to compute with. Unless `whole`, integers become floats."""
+def operand(variable: Variable) -> Values:
+    """Return a column's values in one dtype for each kind, whichever library they came from."""
     data = variable.data
-    if variable.kind == "boolean" or (whole and data.dtype.kind in "iu"):
-        if len(variable.missing):
-            nullable = pd.BooleanDtype() if variable.kind == "boolean" else pd.Int64Dtype()
-            return values_of(pd.Series(data).astype(nullable))
-        return np.asarray(data, dtype=bool if variable.kind == "boolean" else np.int64)
+    if variable.kind == "boolean":
+        return pd.array(data, "boolean") if len(variable.missing) else np.asarray(data, bool)
     if variable.kind == "number":
+        if data.dtype.kind in "iu" and not len(variable.missing):
+            return values_of(widened(np.asarray(data, getattr(data.dtype, "numpy_dtype", None))))
+        if data.dtype.kind in "iuO":  # objects are integers that float64 would round
+            with suppress(*UNSUITED):
+                return pd.array(data, "UInt64" if data.dtype == "UInt64" else "Int64")
         return variable.numbers
+    if variable.period:
+        return values_of(variable.times.to_period(pd.PeriodDtype(variable.period).freq))
     if variable.kind != "label":
         return values_of(variable.times)
     if getattr(data.dtype, "na_value", None) is pd.NA:  # comparisons would give NA, not False
@@ -27,12 +42,37 @@ def operand(variable: Variable, *, whole: bool) -> Values:
     return values_of(data)
 
 
-def converted(kinds: str, dtype: type, value: Any) -> Any:
-    """Convert an array whose dtype is of one of these kinds; leave anything else alone."""
-    found = getattr(value, "dtype", None)
-    if found is None or found.kind not in kinds:
+def kind_of(value: Any) -> str:
+    """Return NumPy's letter for the dtype of an array, and "-" for anything else."""
+    return str(value.dtype.kind) if isinstance(value, ARRAYS) and hasattr(value, "dtype") else "-"
+
+
+def widened(value: Any) -> Any:
+    """Return an array of floats as float64, and one of integers in 64 bits."""
+    kind = kind_of(value)
+    if kind == "f" and value.dtype != np.float64:
+        return as_floats(value)
+    if kind in "iu" and value.dtype.itemsize < 8:
+        return value.astype(np.int64 if isinstance(value.dtype, np.dtype) else "Int64")
+    is_objects = isinstance(value, pd.Series) and value.dtype == object
+    if is_objects and pd.api.types.infer_dtype(value) == "boolean":  # as a lag of a comparison is
+        return value.astype("boolean")
+    return value
+
+
+def as_floats(value: Any) -> Any:
+    """Return an array of numbers, or of nullable booleans, as float64 with NaN where missing."""
+    kind = kind_of(value)
+    is_nullable = kind == "b" and not isinstance(value.dtype, np.dtype)
+    is_other = kind in "iuf" and value.dtype != np.float64
+    return value.astype(np.float64) if is_other or is_nullable else value
+
+
+def as_counts(value: Any) -> Any:
+    """Return booleans as integers, so that True + True is 2."""
+    if kind_of(value) != "b":
         return value
-    return value.astype(dtype if isinstance(found, np.dtype) or dtype is np.float64 else "Int64")
+    return value.astype(np.int64 if isinstance(value.dtype, np.dtype) else "Int64")
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -41,47 +81,80 @@ def power(base: Any, exponent: Any) -> Any:
     On some processors ``**`` is out by a unit in the last place, even for small whole numbers,
     and that can cost a polynomial fit half of its digits. Squares are exact, and quicker, as is.
     """
-    base = converted("iu", np.float64, base)
     is_floats = getattr(base, "dtype", None) == np.float64
     if is_floats and isinstance(exponent, int) and exponent > 2:
         return np.float_power(base, exponent)
     return base**exponent
 
 
-class OperandRecord:
-    """The rows in which a step of an expression goes wrong in a way that its value hides.
+def without_overflow(attempt: Attempt, arrays: list[Any], *, is_arithmetic: bool) -> Any:
+    """Run a step on integers as they are, unless it overflows or needs floats.
 
-    Attributes
-    ----------
-    compared_missing
-        The rows that compare a missing value, which gives False.
-    outside
-        The rows that take a logarithm or root of too low a number, which gives NaN.
+    An overflow shows as a difference from the same step on floats. Inside a function that may also
+    be floats' own rounding, or their text ("12.0"), so Python's unbounded integers decide.
     """
+    try:  # a function may edit its arguments, which are needed again
+        result = attempt(lambda value: value if is_arithmetic else _copied(value))
+    except UNSUITED:
+        return attempt(as_floats)
+    if is_arithmetic and kind_of(result) not in "iu":
+        return result
+    try:
+        found = _numbers(result)
+        approximate = attempt(as_floats)
+        expected = _numbers(approximate)
+    except Exception:  # it gives no numbers, or takes only integers
+        return result
+    if is_arithmetic:  # an overflow is out by a multiple of 2**64; a division by 0 is not finite
+        agree = (np.abs(found - expected) < 2.0**62) | np.isnan(found)
+        return result if agree.all() else approximate
+    if _agree(found, expected):
+        return result
+    try:
+        exact = _numbers(attempt(lambda v: v.astype(object) if kind_of(v) in "iu" else v))
+    except Exception:  # np.log, for one, takes no Python integers
+        are_exact = all(np.nanmax(np.abs(_numbers(array))) < 2**53 for array in arrays)
+        return approximate if are_exact else result
+    if _agree(found, exact):
+        return result
+    return pd.Series(exact, result.index) if isinstance(result, pd.Series) else exact[()]
 
-    def __init__(self, length: int) -> None:
-        self.length, self.compared_missing, self.outside = length, NOWHERE, NOWHERE
-        self.single_precision: set[int] = (
-            set()
-        )  # the ids of operands that were widened from float32
 
-    def bounded(self, value: Any, least: float) -> Any:
-        """Note the rows in which a value is below `least`, and return it."""
-        if getattr(value, "shape", None) == (self.length,) and value.dtype.kind in "fi":
-            below = value < least
-            if below.any():
-                rows = np.flatnonzero(pd.array(below).to_numpy(dtype=bool, na_value=False))
-                self.outside = np.union1d(self.outside, rows)
-        return value
+def _copied(value: Any) -> Any:
+    return value.copy() if isinstance(value, ARRAYS) else value
 
-    def compared(self, value: Any, is_needed: bool) -> Any:
-        """Note the rows in which a value is missing, and return it as it should be compared."""
-        if is_needed and getattr(value, "shape", None) == (self.length,):
-            self.compared_missing = np.union1d(
-                self.compared_missing, np.flatnonzero(pd.isna(value))
-            )
-        # 0.1 in float32 is not 0.1 in float64.
-        return value.astype(np.float32) if id(value) in self.single_precision else value
+
+def _numbers(value: Any) -> Floats:
+    """Return a step's result as floats. Text is refused, even if it spells numbers."""
+    values = np.asarray(as_floats(value))
+    if values.dtype.kind not in "iufbO" or any(isinstance(v, str) for v in values.flat[:100]):
+        raise TypeError
+    return np.asarray(np.where(pd.isna(values), np.nan, values), dtype=float)
+
+
+def _agree(first: Floats, second: Floats) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, 1e-9, 0, equal_nan=True)
+
+
+def spread(values: Any, rows: Ints, index: pd.Index) -> Any:
+    """Return values that were computed for some rows, with missing ones for the others."""
+    if is_coded(values):
+        return type(values)(spread(values.data, rows, index), values.contrast, values.levels)
+    some: Any = values_of(values)
+    if some.shape[:1] != rows.shape:
+        raise ValueError("it does not give one value for each row")
+    places = np.full(len(index), -1)
+    places[rows] = np.arange(len(rows))
+    if some.ndim > 1:
+        return take(np.asarray(some), places, allow_fill=True)
+    if some.dtype.kind in "iubU":  # NumPy has no missing value for these
+        some = pd.array(some, object if some.dtype.kind == "U" else None)
+    return pd.Series(take(some, places, allow_fill=True), index)
+
+
+def is_coded(value: object) -> bool:
+    """Tell whether a value is what ``C()`` returns: data, with a contrast and levels."""
+    return type(value).__name__ == "_CategoricalBox"
 
 
 def check_kind(new: Variable, fitted: Kind) -> None:
@@ -95,12 +168,23 @@ def check_kind(new: Variable, fitted: Kind) -> None:
 
 
 def conformed(new: Variable, fitted: Variable) -> Variable:
-    """Give a column of new data the categories, time zone or integers that it had in the fit."""
-    if len(new.missing) == len(new):
-        return new
+    """Give a column of new data the categories, time zone, period or dtype of the fitted one."""
+    if len(new.missing) == len(new) and fitted.data.ndim == 1:  # as [None], it has no dtype
+        nothing = spread(operand(fitted), NOWHERE, pd.RangeIndex(len(new)))
+        return Variable(new.name, values_of(nothing))
     if isinstance(fitted.data, pd.Categorical):
         return _as_categories(new, fitted.data.dtype)
     check_kind(new, fitted.kind)
+    if new.period != fitted.period:
+        if new.period and fitted.period:
+            raise DataError(
+                f"{new.name} holds {new.period} here, but {fitted.period} in the fitted data. "
+                "Convert it with .dt.asfreq()."
+            )
+        frequency = fitted.period and pd.PeriodDtype(fitted.period).freq
+        return Variable(
+            new.name, values_of(new.times.to_period(frequency) if frequency else new.times)
+        )
     if new.kind == "date" and new.times.tz != fitted.times.tz:
         new.check_zone(fitted.times.tz)
         return Variable(new.name, values_of(new.times.tz_convert(fitted.times.tz)))
@@ -110,6 +194,8 @@ def conformed(new: Variable, fitted: Variable) -> Variable:
         present = new.numbers[~np.isnan(new.numbers)]
         if (present == np.rint(present)).all() and np.abs(present).max() < 2**53:
             return Variable(new.name, values_of(pd.Series(new.numbers).astype("Int64")))
+    if fitted.data.dtype.kind == "f" and new.data.dtype.kind in "iu":
+        return Variable(new.name, new.numbers)
     return new
 
 

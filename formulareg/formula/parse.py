@@ -24,7 +24,7 @@ _OPERATORS = frozenset("+-*/:.")
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A parsed formula. It depends on the text alone, and on the columns that ``.`` stands for.
+    """A parsed formula. It depends on the text and on the names of the columns alone.
 
     Attributes
     ----------
@@ -34,6 +34,8 @@ class Formula:
         Where each expression stands in the text.
     idle
         Expressions that are subtracted although no term holds them.
+    dotted
+        The columns whose names have dots, and are written without backticks.
     """
 
     text: str
@@ -43,6 +45,7 @@ class Formula:
     terms: tuple[tuple[str, ...], ...]
     spans: dict[str, Span | None]
     idle: tuple[Expression, ...]
+    dotted: tuple[str, ...]
 
     def expression(self, name: str) -> Expression:
         """Return the factor, or the response, of this name."""
@@ -53,7 +56,7 @@ class Formula:
         return marked(self.text, self.spans[expression.name], message)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return parse, (self.text, self.dot)
+        return parse, (self.text, self.dot, self.dotted)
 
 
 def read_formula(text: str, columns: Collection[str], reserved: Collection[str] = ()) -> Formula:
@@ -65,11 +68,13 @@ def read_formula(text: str, columns: Collection[str], reserved: Collection[str] 
         )
     try:
         dot: tuple[str, ...] = ()
+        dotted = syntax.dotted_columns(text, columns) if "." in text else ()
         if "." in text and syntax.has_dot(text):
-            response = parse(text[: syntax.split(text)[0].places[-1][1]] + " ~ 1", ()).response
+            end = syntax.split(text, (), dotted)[0].places[-1][1]
+            response = parse(f"{text[:end]} ~ 1", (), dotted).response
             left = {name.label for name in response.names}
             dot = tuple(name for name in columns if name not in left and name not in reserved)
-        formula = parse(text, dot)
+        formula = parse(text, dot, dotted)
     except FormulaError as error:
         raise syntax.unquoted_column(text, columns) or error from None
     # These names would parse, as something else: x-z as x alone.
@@ -84,11 +89,11 @@ def _has_letter(name: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def parse(text: str, dot: tuple[str, ...]) -> Formula:
+def parse(text: str, dot: tuple[str, ...], dotted: tuple[str, ...] = ()) -> Formula:
     """Parse a formula in which ``.`` stands for the columns `dot`."""
     if len(dot) > MOST_TERMS or text.count("+") > 4 * MOST_TERMS:
         raise _too_many_terms(text)
-    left, right = syntax.split(text, dot)
+    left, right = syntax.split(text, dot, dotted)
     spans: dict[str, Span | None] = {}
 
     def expression(code: str, span: Span | None) -> Expression:
@@ -108,11 +113,15 @@ def parse(text: str, dot: tuple[str, ...]) -> Formula:
             raise _too_many_terms(text)
         added: dict[str, Expression] = {}
         removed: dict[str, Expression] = {}
+        codes: dict[str, str] = {}
         for node, is_removed in _walk(tree, removed=False):
             _refuse_self_interaction(text, right, node)
             if node.type == _FACTOR:
                 found = expression(node.token.extra, right.span(node.origin.start, node.origin.end))
                 (removed if is_removed else added)[found.name] = found
+                if codes.setdefault(found.name, found.code) != found.code:
+                    advice = f"{found.name} is given two baselines. Write the same ref= in each."
+                    raise marked(text, right.span(node.origin.start, node.origin.end), advice)
         description = ModelDesc.from_formula(tree)
     except PatsyError as error:
         span = error.origin and right.span(error.origin.start, error.origin.end)
@@ -122,7 +131,7 @@ def parse(text: str, dot: tuple[str, ...]) -> Formula:
         raise marked(text, None, advice) from None
 
     terms = tuple(
-        tuple(as_written(factor.code) for factor in term.factors)
+        tuple(read_expression(factor.code).name for factor in term.factors)
         for term in description.rhs_termlist
     )
     if not terms:
@@ -133,7 +142,7 @@ def parse(text: str, dot: tuple[str, ...]) -> Formula:
         raise marked(text, spans[response.name], advice)
     factors = {name: added[name] for term in terms for name in term}
     idle = tuple(found for name, found in removed.items() if name not in added)
-    return Formula(text, dot, response, factors, terms, spans, idle)
+    return Formula(text, dot, response, factors, terms, spans, idle, dotted)
 
 
 def _too_many_terms(text: str) -> FormulaError:

@@ -4,17 +4,20 @@ import ast
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from formulareg.errors import FormulaError
 
 Span = tuple[int, int]
 
-QUOTE = "_Q"  # stands for backticks in Python code
+# In Python code, _Q('a b') stands for backticks, and _D('a.b') for a name that has bare dots.
+QUOTE = "_Q"
+QUOTES = ("Q", QUOTE, "_D")
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_QUOTED = re.compile(rf"\b{QUOTE}\(({_STRING})\)")
+_QUOTED = re.compile(rf"\b_([QD])\(({_STRING})\)")
 _TOKEN = re.compile(rf"{_STRING}|`[^`]*`|[\w.]+|\S")
+_DOTTED = re.compile(r"[^\W\d][\w.]*")
 _RESERVED = {"intercept", "nan", "inf", "infinity"}  # patsy reads these as something else
 _MISPLACED = {
     "^": "In a formula ^ is not a power. For a square write I(x**2); for all pairwise "
@@ -22,7 +25,17 @@ _MISPLACED = {
     "|": "| has no meaning between terms. For fixed effects pass absorb=; for a logical or, "
     "write I(a | b).",
     "`": "This backtick is never closed. Write `a name` between two of them.",
+    ",": "Terms are joined by +, not by commas, as in 'y ~ a + b'.",
+    "$": "Name the column alone, as in ols('y ~ x', df), with no df$ before it.",
     "~": "A formula has one ~, with the response on its left, as in 'y ~ x'.",
+}
+_FUNCTIONS_OF_R = {
+    "as.factor": "C(x)",
+    "as.character": "C(x)",
+    "as.ordered": "C(x, Poly)",
+    "as.numeric": "x.astype(float)",
+    "as.integer": "x.astype(int)",
+    "is.na": "x.isna()",
 }
 
 
@@ -47,19 +60,45 @@ def is_plain(name: str) -> bool:
     )
 
 
-def as_code(name: str) -> str:
+def as_code(name: str, dotted: Collection[str] = ()) -> str:
     """Return the Python code that reads a column."""
-    return name if is_plain(name) else f"{QUOTE}({name!r})"
+    return name if is_plain(name) else f"_{'D' if name in dotted else 'Q'}({name!r})"
 
 
 def as_written(code: str) -> str:
     """Return code as the user would write it, with backticks."""
-    return _QUOTED.sub(lambda found: f"`{ast.literal_eval(found[1])}`", code)
+
+    def written(found: re.Match[str]) -> str:
+        name = str(ast.literal_eval(found[2]))
+        return f"`{name}`" if found[1] == "Q" else name
+
+    return _QUOTED.sub(written, code)
+
+
+def dotted_columns(formula: str, names: Iterable[str]) -> tuple[str, ...]:
+    """Return the columns, such as ``Sepal.Length``, that are to be written without backticks.
+
+    A formula that writes one so has them all so, lest one column be known by two names.
+    """
+    dotted = {name: None for name in names if "." in name and _DOTTED.fullmatch(name)}
+    tokens = _TOKEN.finditer(formula) if dotted else ()
+    if not any(_dotted_start(formula, found[0], found.end(), dotted) for found in tokens):
+        return ()
+    return tuple(name for name in dotted if name in formula or has_dot(formula))
+
+
+def _dotted_start(formula: str, token: str, end: int, dotted: Collection[str]) -> str:
+    """Return the longest of these names that a token starts with, short of a method's name."""
+    name = token.rpartition(".")[0] if formula[end:].lstrip().startswith("(") else token
+    while name and name not in dotted:
+        name = name.rpartition(".")[0]
+    return name
 
 
 def unquoted_column(formula: str, names: Iterable[str]) -> FormulaError | None:
     """Return an error if one of the names needs backticks and stands in the formula without."""
-    awkward = [name for name in names if name in formula and not is_plain(name)]
+    awkward = [n for n in names if n in formula and not is_plain(n)]
+    awkward = [n for n in awkward if not ("." in n and _DOTTED.fullmatch(n))]
     if not awkward:
         return None
     bare = re.sub(rf"{_STRING}|`[^`]*`", lambda found: "\0" * len(found[0]), formula)
@@ -90,10 +129,10 @@ def has_dot(formula: str) -> bool:
     return "." in _TOKEN.findall(formula)
 
 
-def split(formula: str, dot: Sequence[str] = ()) -> tuple[Side, Side]:
+def split(formula: str, dot: Sequence[str] = (), dotted: Collection[str] = ()) -> tuple[Side, Side]:
     """Return the response's code, and the right side from its ``~`` on.
 
-    `dot` holds the columns for which ``.`` stands.
+    `dot` holds the columns for which ``.`` stands, and `dotted` those of `dotted_columns`.
     """
     code: list[str] = []
     places: list[Span] = []
@@ -102,12 +141,17 @@ def split(formula: str, dot: Sequence[str] = ()) -> tuple[Side, Side]:
         text = token
         if token == "~" and not depth and tilde is None:
             tilde = len(places) + start - done
-        elif token in _MISPLACED and (token == "`" or not in_call):
+        elif token in _MISPLACED and (token in "`$" or not in_call):
             raise marked(formula, (start, end), _MISPLACED[token])
+        elif dotted and (name := _dotted_start(formula, token, end, dotted)):
+            text = as_code(name, dotted) + token.removeprefix(name)
+        elif token in _FUNCTIONS_OF_R:
+            advice = f"{token} is a function of R. Write {_FUNCTIONS_OF_R[token]}."
+            raise marked(formula, (start, end), advice)
         elif token[0] == "`":
-            text = as_code(token[1:-1])
+            text = as_code(token[1:-1], dotted)
         elif token == "." and not in_call and _stands_alone(formula, start):
-            text = f"({' + '.join(map(as_code, dot))})" if dot else "1"
+            text = f"({' + '.join(as_code(name, dotted) for name in dot)})" if dot else "1"
         code += [" " * (start - done), text]
         places += [(i, i + 1) for i in range(done, start)] + [(start, end)] * len(text)
         done = end

@@ -1,6 +1,5 @@
 """The derivative of an expression of the formula along one of the columns that it reads."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -10,7 +9,7 @@ from formulareg.data.dataset import Dataset
 from formulareg.data.variable import Variable
 from formulareg.design.columns import RESPONSE
 from formulareg.design.sample import Sample
-from formulareg.errors import FormularegWarning
+from formulareg.errors import quietly
 from formulareg.formula.evaluation import Binding
 from formulareg.formula.learning import Learning
 from formulareg.inference.effects.reference_grid import from_numbers
@@ -48,7 +47,7 @@ def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
     positions = positions[present]
     spread = spread_of(sample, name)
     # A step past the last row makes a spline warn that it is extrapolated.
-    with warnings.catch_warnings(action="ignore", category=FormularegWarning):
+    with quietly():
         result[:, present] = derivative(evaluate, numbers[present], spread, factor.width)
     return result
 

@@ -85,7 +85,7 @@ class Writer:
         if isinstance(value, CurveFormula):
             return self._tagged("curve", value.text, value.data_names)
         if isinstance(value, Formula):
-            return self._tagged("formula", value.text, value.dot)
+            return self._tagged("formula", value.text, value.dot, value.dotted)
         if isinstance(value, Variable):
             return self._from_variable(value)
         if isinstance(value, np.ndarray | np.generic):

@@ -56,7 +56,7 @@ def capped(values):
         "capped(x)",
         "x.rank()",
         "z.shift()",
-        "pd.cut(x, 3)",
+        "x.pipe(pd.cut, 3)",
         "np.cumsum(z)",
         "np.arange(12)",
     ],
@@ -111,7 +111,7 @@ def test_new_columns_of_another_kind_are_refused(small):
         )
 
 
-def test_a_function_whose_variable_has_changed_is_refused(small):
+def test_a_function_keeps_the_variables_that_it_was_fitted_with(small):
     knot = 6
 
     def hinge(x):
@@ -120,8 +120,7 @@ def test_a_function_whose_variable_has_changed_is_refused(small):
     model = fr.ols("y ~ hinge(x)", small)
     assert_allclose(model.predict(small), model.fittedvalues)
     knot = 8
-    with pytest.raises(fr.FormulaError, match="a variable that has changed"):
-        model.predict(small)
+    assert_allclose(model.predict(small), model.fittedvalues)
 
 
 def test_the_only_predictor_may_come_as_a_series(small):

@@ -141,7 +141,7 @@ def test_the_callers_names(small):
 
 
 @pytest.mark.parametrize(
-    "name", ["class", "a b", "a.b", "x-z", "µg", "Intercept", "7", 7, "x:z", "nan"]
+    "name", ["class", "a b", "a.b c", "x-z", "µg", "Intercept", "7", 7, "x:z", "nan"]
 )
 def test_awkward_names(small, name):
     frame = small.assign(x=small.z, copy=small.x).rename(columns={"copy": name})
@@ -384,7 +384,7 @@ def test_state_is_kept_by_the_text_of_the_call_and_never_learnt_again(small):
     model = fr.ols("y ~ I(center(x) * x.mean() + x.mean() + shifts.mean())", small)
     assert np.allclose(model.predict(small[:2]), model.predict(small)[:2])
     (factor,) = model._fit.design.factors.values()
-    assert list(factor.learned) == ["center(x)", "x.mean()", "x.mean()#2"]
+    assert list(factor.learned) == ["center(x)", "x.mean()"]
     del factor.learned["center(x)"]
     with pytest.raises(fr.DataError, match=r"does not hold the fitted value of center\(x\)"):
         model.predict(small)

@@ -1,0 +1,107 @@
+"""Find the caller's variables, and copy those that a fit must keep as they were."""
+
+import copy
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from numbers import Number
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from formulareg.errors import user_frame
+
+SETTINGS = (Number, str, list, tuple, dict, np.ndarray)  # the plain data in a module or a class
+_LIBRARIES = (str(Path(__file__).parents[1]), str(Path(copy.__file__).parent))
+
+
+def callers_variables() -> Mapping[str, Any]:
+    """Return the variables that are visible where the user called the library.
+
+    A comprehension, a lambda or an inner function also sees those of the function around it.
+    """
+    frame = user_frame()[0]
+    scopes, code, outer = [frame.f_locals], frame.f_code, frame.f_back
+    while outer is not None and code.co_qualname != code.co_name:
+        if any(constant is code for constant in outer.f_code.co_consts):
+            scopes, code = [*scopes, outer.f_locals], outer.f_code
+        outer = outer.f_back
+    return ChainMap(*scopes, frame.f_globals)
+
+
+def is_users(code: CodeType) -> bool:
+    """Tell the user's own code from that of Python and of installed libraries."""
+    path = code.co_filename
+    return not (path.startswith(_LIBRARIES) or "site-packages" in path or "dist-packages" in path)
+
+
+class FrozenFunction(partial[Any]):
+    """A function of the user's, with its own copy of the variables that it reads."""
+
+    original: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copy.copy, (self.original,)  # pickle knows a function only by its name
+
+
+def snapshot(value: Any) -> Any:
+    """Return a copy of one of the caller's variables, which later changes cannot reach."""
+    copied = _copied(value, {})
+    if isinstance(value, FunctionType) and copied is not value:
+        copied = FrozenFunction(copied)
+        copied.original = value
+    return copied
+
+
+def may_change(constant: object) -> bool:
+    """Tell whether something that a fit holds is the caller's own, and not a copy."""
+    if isinstance(constant, FunctionType):
+        return is_users(constant.__code__)
+    return isinstance(constant, ModuleType | type) and constant.__name__ not in ("numpy", "pandas")
+
+
+def _copied(value: Any, done: dict[int, Any], attributes: frozenset[str] = frozenset()) -> Any:
+    """Copy a value. Of a module or a class, only the settings among `attributes` are copied."""
+    if id(value) in done:
+        return done[id(value)]
+    if isinstance(value, FunctionType):
+        return _copied_function(value, done) if is_users(value.__code__) else value
+    with suppress(Exception):  # an open file, for one, cannot be copied
+        if not isinstance(value, ModuleType | type):
+            return copy.deepcopy(value)
+        read = {name: vars(value)[name] for name in attributes & vars(value).keys()}
+        if settings := {k: copy.deepcopy(v) for k, v in read.items() if isinstance(v, SETTINGS)}:
+            if isinstance(value, type):
+                return type(value.__name__, (value,), settings)
+            module = ModuleType(value.__name__)
+            vars(module).update(vars(value) | settings)
+            return module
+    return value
+
+
+def _copied_function(function: FunctionType, done: dict[int, Any]) -> FunctionType:
+    code, cells = function.__code__, function.__closure__ or ()
+    names = frozenset(_names_in(code))
+    variables = {name: function.__globals__.get(name) for name in ("__builtins__", "__name__")}
+    closure = tuple(CellType() for _ in cells)
+    result = done[id(function)] = FunctionType(code, variables, closure=closure)  # it may recurse
+    for name in names & function.__globals__.keys():
+        variables[name] = _copied(function.__globals__[name], done, names)
+    for ours, theirs in zip(closure, cells, strict=True):
+        with suppress(ValueError):  # the variable has no value yet
+            ours.cell_contents = _copied(theirs.cell_contents, done, names)
+    result.__defaults__ = _copied(function.__defaults__, {})
+    result.__kwdefaults__ = _copied(function.__kwdefaults__, {})
+    vars(result).update(vars(function))
+    return result
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """Yield the global names and the attributes that some code reads."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -1,0 +1,291 @@
+"""Take an expression's steps one by one, as pandas would, and follow its missing values.
+
+A value does not always show where it is missing: ``x > 5`` is False there. So each value that comes
+from the data has `Gaps` beside it, which a step passes on unless it has its own answer for them.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulareg.errors import DataError
+from formulareg.formula.expression import CHOICES, MISSING_AWARE, ORDERED, Expression, Step
+from formulareg.formula.learning import REDUCTIONS, Learning
+from formulareg.formula.operands import (
+    UNSUITED,
+    Attempt,
+    as_counts,
+    kind_of,
+    spread,
+    widened,
+    without_overflow,
+)
+from formulareg.formula.scope import SETTINGS, is_users
+from formulareg.formula.transforms import Transform
+from formulareg.linalg.arrays import Ints
+
+Rows = Any  # a mask, or False for no rows
+_COMPARISONS = frozenset("between eq ge gt isin le lt ne".split())
+_MOST_LEAVES = 5_000  # a longer list holds values, not columns
+
+
+class Gaps(NamedTuple):
+    """The rows in which a value is missing, and those in which arithmetic failed, as in log(-1).
+
+    `single_precision` says whether the value comes from float32 columns alone.
+    """
+
+    missing: Rows = False
+    failed: Rows = False
+    single_precision: bool = False
+
+
+def handles_missing(function: object) -> bool:
+    """Tell whether a function of the user's names a method such as ``fillna`` or ``isna``."""
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    return bool(code and is_users(code) and not MISSING_AWARE.isdisjoint(code.co_names))
+
+
+class Steps:
+    """One evaluation of an expression. `functions` holds the function of each step."""
+
+    def __init__(
+        self, expression: Expression, functions: Sequence[Any], learning: Learning
+    ) -> None:
+        self.expression, self.functions, self.learning = expression, functions, learning
+        self._known: dict[int, tuple[Any, Gaps]] = {}  # holding a value keeps its id unique
+        self._faults: list[object] = []
+
+    def run(self, namespace: dict[str, Any]) -> tuple[Any, Gaps]:
+        """Evaluate the expression, whose names have these values."""
+        self.learning.turns.clear()
+        helpers = {"_step": self._step, "_call": self._call, "_numpy": np, "_index": np.s_}
+        with np.errstate(all="ignore", invalid="call", call=lambda *f: self._faults.append(f)):
+            value = eval(self.expression.compiled, namespace | helpers)
+        return value, self.gaps(value)
+
+    def follow(self, value: Any, gaps: Gaps) -> Any:
+        """Note that a value comes from the data, and return it."""
+        self._known[id(value)] = value, gaps
+        return value
+
+    def gaps(self, value: object) -> Gaps:
+        """Return what is known of a value."""
+        return self._known.get(id(value), (None, Gaps()))[1]
+
+    def _call(self, number: int, /, *arguments: Any, **options: Any) -> Any:
+        return self.functions[number](*arguments, **options)
+
+    def _step(self, number: int, /, *given: Any, **options: Any) -> Any:
+        step, function, learning = (
+            self.expression.steps[number],
+            self.functions[number],
+            self.learning,
+        )
+        arguments = list(given)
+        if step.kind == "method" and id(arguments[0]) not in self._known:  # as in pd.cut(x, 3)
+            function = getattr(arguments.pop(0), step.name)
+        data = [value for value in _leaves([*arguments, options]) if id(value) in self._known]
+        if not data and not isinstance(function, Transform):
+            return self._constant(step, function(*arguments, **options), arguments)
+        key, inherited = learning.key(step), self._joined(data)
+        missing = None if inherited.missing is False else inherited.missing
+        if isinstance(function, Transform):
+            everywhere = self.expression.uses_order()
+            result = learning.transform(
+                key, function, arguments, options, missing=missing, everywhere=everywhere
+            )
+            return self._passed_on(result, inherited, nan_is_fault=function.builtin)
+        if function is pd.cut or function is pd.qcut:
+            result = learning.cut(key, function, *arguments, **options)
+            return self._passed_on(result, inherited, nan_is_fault=False)
+        if key in learning.learned:
+            return learning.learned[key]
+
+        is_arithmetic = step.kind == "operator" or isinstance(function, np.ufunc)
+        handles = step.handles_missing or (
+            not is_arithmetic and len(data) == 1 and any(map(handles_missing, [function, *given]))
+        )
+
+        def compute(rows: Ints | None = None) -> Any:
+            def attempt(convert: Callable[[Any], Any]) -> Any:
+                def prepared(value: Any) -> Any:
+                    return convert(learning.taken(self._prepared(value, step, handles), rows))
+
+                values, named = self._mapped(prepared, [arguments, options])
+                return function(*values, **named)
+
+            return _exactly(attempt, data, is_arithmetic=is_arithmetic)
+
+        if _is_reduction(step, arguments, options) and learning.is_by_row(arguments[0]):
+            usable = learning.fitted(None if missing is None else ~missing)
+            return learning.remember(key, lambda: compute(learning.rows(usable)))
+        if learning.counts is not None and step.name in ORDERED:
+            raise DataError(
+                f"{step.name}() would take each counted row as one. Make it a column before fitting"
+            )
+        faults = len(self._faults)
+        try:
+            result = compute()
+        except UNSUITED as error:
+            result = self._on_complete_rows(compute, inherited, error, may_skip=not handles)
+        if not learning.frozen and learning.is_summary(result):
+            is_counted = learning.counts is not None
+            return learning.remember(
+                key, lambda: compute(learning.rows(None)) if is_counted else result
+            )
+        if pd.api.types.is_scalar(result):
+            return result
+        if handles:
+            return self._handled(step, result, inherited)
+        if step.name in CHOICES:
+            with suppress(*UNSUITED):  # a condition may also be a function
+                inherited = self._chosen(step, *arguments, **options)
+        is_arithmetic |= any(isinstance(argument, np.ufunc) for argument in arguments)  # in apply()
+        return self._passed_on(
+            result, inherited, nan_is_fault=is_arithmetic or len(self._faults) > faults
+        )
+
+    def _constant(self, step: Step, value: Any, arguments: list[Any]) -> Any:
+        """Keep a setting that is read from a module or a class, which the fit cannot copy."""
+        is_setting = step.kind == "attribute" and isinstance(arguments[0], ModuleType | type)
+        if is_setting and isinstance(value, SETTINGS):
+            key, learned = self.learning.key(step), self.learning.learned
+            if not self.learning.frozen:
+                learned.setdefault(key, copy.deepcopy(value))
+            return learned.get(key, value)
+        return value
+
+    def _joined(self, values: list[Any]) -> Gaps:
+        missing, failed, single_precision = False, False, True
+        for gaps in map(self.gaps, values):
+            missing, failed = missing | gaps.missing, failed | gaps.failed
+            single_precision &= gaps.single_precision
+        return Gaps(missing, failed, single_precision)
+
+    def _mapped(self, convert: Callable[[Any], Any], value: Any) -> Any:
+        """Convert each value that comes from the data, wherever it stands among the arguments."""
+        if id(value) in self._known:
+            return convert(value)
+        if type(value) in (list, tuple) and len(value) <= _MOST_LEAVES:
+            return type(value)(self._mapped(convert, item) for item in value)
+        if type(value) is dict and len(value) <= _MOST_LEAVES:
+            return {name: self._mapped(convert, item) for name, item in value.items()}
+        return value
+
+    def _prepared(self, value: Any, step: Step, handles: bool) -> Any:
+        """Return a value from the data as a step should see it."""
+        gaps, kind = self.gaps(value), kind_of(value)
+        if step.name in _COMPARISONS and kind == "f" and gaps.single_precision:
+            return value.astype(np.float32)  # 0.1 in float32 is not 0.1 in float64
+        if step.kind == "operator" and step.name in ("add", "sub"):
+            return as_counts(value)
+        absent = gaps.missing | gaps.failed
+        if absent is False or not self.learning.is_by_row(value) or value.ndim > 1:
+            return value
+        if handles:  # it must see the gaps that the value hides
+            column = pd.Series(value, self.learning.index)
+            return (column.convert_dtypes() if kind in "iub" else column).mask(absent)
+        if step.name in CHOICES and kind == "b":
+            return value if isinstance(value, np.ndarray) else value.fillna(False).astype(bool)
+        return value
+
+    def _on_complete_rows(
+        self, compute: Callable[[Ints], Any], gaps: Gaps, error: Exception, *, may_skip: bool
+    ) -> Any:
+        """Spare a step such as ``astype(int)`` the missing values, or all rows not fitted."""
+        absent = gaps.missing | gaps.failed
+        complete = None if absent is False else ~absent
+        for usable in (complete, self.learning.fitted(complete)) if may_skip else ():
+            if usable is not None:
+                with suppress(*UNSUITED):
+                    rows = np.flatnonzero(usable)
+                    return spread(compute(rows), rows, self.learning.index)
+        raise error
+
+    def _nans(self, value: Any) -> Rows:
+        """Return the rows in which a value shows that it is missing."""
+        index = self.learning.index
+        if self.learning.is_by_row(value):
+            absent = np.asarray(pd.isna(value))
+            return _or_false(
+                absent.reshape(len(index), -1).any(axis=1) if absent.ndim > 1 else absent
+            )
+        if isinstance(value, pd.Series) and len(value) == len(index) and index.is_unique:
+            return _or_false(index.isin(value.index[value.isna()]))  # the rows in another order
+        return False
+
+    def _passed_on(self, result: Any, inherited: Gaps, *, nan_is_fault: bool) -> Any:
+        """Follow a result that keeps the gaps of its arguments, and may have new ones."""
+        result = widened(result)
+        missing, failed, single_precision = inherited
+        if (new := self._nans(result)) is not False:
+            if nan_is_fault:
+                failed = _or_false(failed | _without(new, missing))
+            else:
+                missing = _or_false(missing | _without(new, failed))
+        return self.follow(result, Gaps(missing, failed, single_precision))
+
+    def _handled(self, step: Step, result: Any, inherited: Gaps) -> Any:
+        """Follow the result of a step that has its own answer for missing values."""
+        result = widened(result)
+        absent = self._nans(result)
+        failed = inherited.failed if step.name in ORDERED else _or_false(inherited.failed & absent)
+        missing = _or_false(_without(absent, failed))
+        return self.follow(result, Gaps(missing, failed, inherited.single_precision))
+
+    def _chosen(self, step: Step, first: Any, second: Any, *others: Any, **options: Any) -> Gaps:
+        """Return the gaps of a choice: those of its conditions, and of the branch that is taken."""
+        other = others[0] if others else options.get("other", options.get("default"))
+        if step.name == "select":
+            branches = list(zip(first, second, strict=True))
+        elif step.kind == "numpy":
+            branches = [(first, second)]
+        elif step.name == "where":
+            branches = [(second, first)]
+        else:
+            branches, other = [(second, other)], first
+        missing, failed, _ = self.gaps(other)
+        for condition, value in reversed(branches):
+            holds = pd.array(condition, "boolean").to_numpy(bool, na_value=False)
+            tested, taken = self.gaps(condition), self.gaps(value)
+            missing = tested.missing | np.where(holds, taken.missing, missing)
+            failed = tested.failed | np.where(holds, taken.failed, failed)
+        return Gaps(_or_false(missing), _or_false(failed))
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """Yield a value, and all that it holds if it is a list, a tuple or a dict."""
+    yield value
+    if type(value) in (list, tuple, dict) and len(value) <= _MOST_LEAVES:
+        for item in value.values() if type(value) is dict else value:
+            yield from _leaves(item)
+
+
+def _exactly(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) -> Any:
+    whole = [value for value in data if kind_of(value) in "iub" and value.dtype != bool]
+    if not whole:
+        return attempt(lambda value: value)
+    return without_overflow(attempt, whole, is_arithmetic=is_arithmetic)
+
+
+def _is_reduction(step: Step, arguments: list[Any], options: dict[str, Any]) -> bool:
+    """Tell whether a step summarises down the rows, and not along each."""
+    if step.name not in REDUCTIONS or step.kind == "attribute" or not arguments:
+        return False
+    has_axis = arguments[1:] and getattr(arguments[0], "ndim", 1) > 1
+    axis = options.get("axis", arguments[1] if has_axis else 0)
+    return not isinstance(axis, int | str) or axis in (0, "index")
+
+
+def _or_false(rows: Rows) -> Rows:
+    return rows if rows is not False and np.any(rows) else False
+
+
+def _without(rows: Rows, others: Rows) -> Rows:
+    return rows if others is False else rows & ~others
