@@ -96,7 +96,7 @@ class EqualWidths:
         if effect > 6 and not estimates_two:
             raise DataError(
                 "pd.cut has rounded its labels too much for bins this narrow. Cut again with "
-                "precision=12, or pass the values to chisq_gof_sample."
+                "precision=12, give rounded_to, or pass the values to chisq_gof_sample."
             )
         return self.ranges(*self.extremes)
 
@@ -152,16 +152,17 @@ class EqualWidths:
         elif self.spans_the_data:
             allowance = 4 * math.log(best / last_digit)
         else:  # round outer edges may have been typed, above all if the inner ones are round too
-            allowance = -2 if self._has_round_width() or self._only_shifts(best) else 1
+            allowance = -2 if self.has_round_width() or self._only_shifts(best) else 1
         excess = deviance(best) - allowance
-        return best if excess < 0 or excess < deviance(0.0) else 0.0
+        return best if excess < 0 or excess < deviance(0.0) < math.inf else 0.0
 
     def _could_be_typed(self, step: float, estimates: bool) -> bool:
         """Tell whether to leave this step to the user, since a real misfit could pass for it."""
-        is_doubtful = not self.spans_the_data and (self._has_round_width() or not estimates)
+        is_doubtful = not self.spans_the_data and (self.has_round_width() or not estimates)
         return is_doubtful and self._only_shifts(step)
 
-    def _has_round_width(self) -> bool:
+    def has_round_width(self) -> bool:
+        """Tell whether the width is one that people type, such as 1, 2.5 or 50."""
         digits = self.width / 10 ** math.floor(math.log10(self.width))
         return bool(np.isclose(digits, [1, 2, 2.5, 5, 10], rtol=2e-3).any())
 

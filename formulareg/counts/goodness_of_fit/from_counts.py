@@ -180,10 +180,16 @@ def _with_distribution(
             "results of np.histogram.",
             notes,
         )
-    # np.histogram usually spans the data, so its tails are doubted only if that would mend the fit.
     beyond = chosen.beyond[chosen.is_range].sum()
-    may_be_cut_off = beyond >= MANY_BEYOND and not (equal_widths and equal_widths.spans_the_data)
-    if may_be_cut_off and (not observed.is_histogram or pvalue(step, True) > 0.001):
+    may_be_cut_off = beyond >= MANY_BEYOND
+    if may_be_cut_off and equal_widths:
+        # Such edges usually span the data. Doubt that only if they look chosen, by a round width or
+        # by two short tails, and if truncation would mend the fit.
+        look_chosen = equal_widths.has_round_width() or chosen.beyond.min() > beyond / 3
+        may_be_cut_off = (
+            look_chosen and not equal_widths.spans_the_data and pvalue(step, True) > 0.001
+        )
+    if may_be_cut_off:
         warn_and_note(
             f"The distribution expects {beyond:,.0f} values beyond the outer edges. If such values "
             "were dropped, as pd.cut and np.histogram drop them, pass truncated=True, or bin again "
