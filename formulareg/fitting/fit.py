@@ -351,7 +351,7 @@ class Fit(ABC):
             name = expression.name
         raise design.formula.error(
             design.formula.factors[name],
-            f"{name} cannot be repeated on new data, nor for adjusted means: it depends on more "
+            f"{name} cannot be repeated on new data: it depends on more "
             "than its own row, or on a variable that has changed. Use center(x), standardize(x) "
             "or a summary such as x.median() in the formula, or make it a column before fitting.",
         )
@@ -368,4 +368,6 @@ def group_means(values: Floats | float, groups: Ints, weights: Floats) -> Floats
     """Return each group's weighted mean of a vector, or of each column of a matrix."""
     if np.ndim(values) == 2:
         return np.column_stack([group_means(one, groups, weights) for one in np.transpose(values)])
+    if not groups.any():
+        return np.array([np.sum(weights * values) / weights.sum()])
     return np.bincount(groups, weights * values) / np.bincount(groups, weights)
