@@ -3,17 +3,15 @@
 import math
 from typing import Any
 
-import pandas as pd
-
 from formulareg.design.build import Roles
 from formulareg.fitting import estimate
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.inference.diagnostics import influence
-from formulareg.inference.diagnostics.residual_tests import diagnostics
 from formulareg.inference.hypotheses import wald
 from formulareg.model.base import Model
-from formulareg.render import Summary
+from formulareg.render import ResultFrame, Summary
+from formulareg.reports.diagnostics import diagnostics
 from formulareg.reports.regression import summarise_least_squares
 
 
@@ -155,23 +153,34 @@ class LinearModel(Model):
         """The design matrix's largest singular value over its smallest. It depends on units."""
         return self._fit.condition_number
 
-    def diagnostics(self) -> pd.DataFrame:
+    def diagnostics(self, *, lags: int = 1) -> ResultFrame:
         """Test the residuals for unequal spread, non-normality, autocorrelation and curvature.
+
+        The rows are taken in the order given. Breusch-Godfrey's test looks back `lags` rows.
 
         Examples
         --------
         >>> import formulareg as fr
-        >>> fr.ols("cents ~ year", fr.datasets.load("stamps")).diagnostics().round(3)
-                         statistic   df  pvalue
-        breusch_pagan        3.206  1.0   0.073
-        white                4.339  2.0   0.114
-        jarque_bera          0.841  2.0   0.657
-        shapiro              0.971  NaN   0.762
-        durbin_watson        1.482  NaN   0.068
-        breusch_godfrey      0.376  1.0   0.540
-        reset                0.198  2.0   0.823
+        >>> fr.ols("cents ~ year", fr.datasets.load("stamps")).diagnostics()
+        Tests of the residuals
+        ======================
+        Formula  cents ~ year
+        <BLANKLINE>
+                         statistic  df    p     checks for        at 5%
+        ----------------------------------------------------------------
+        breusch_pagan     3.206     1   0.0734  equal spread      passes
+        white             4.339     2   0.114   equal spread      passes
+        jarque_bera       0.8409    2   0.657   normal errors     passes
+        shapiro           0.9713        0.762   normal errors     passes
+        durbin_watson     1.482         0.0683  independent rows  passes
+        breusch_godfrey   0.3762    1   0.540   independent rows  passes
+        reset             0.1976    2   0.823   no missed curve   passes
+        ----------------------------------------------------------------
+        <BLANKLINE>
+        Note: No test finds a fault. With few rows they miss much, so look at plot()
+              too.
         """
-        return diagnostics(self._fit)
+        return diagnostics(self._fit, lags)
 
     @property
     def press(self) -> float:

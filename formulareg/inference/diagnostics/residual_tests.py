@@ -4,13 +4,14 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
 from formulareg.design.sample import Sample
-from formulareg.errors import warn
+from formulareg.errors import FormularegError, warn
 from formulareg.fitting.fit import Fit
 from formulareg.linalg.arrays import Floats
 from formulareg.probability.quadratic_form import chance_negative
@@ -19,6 +20,7 @@ MOST_WHITE_WORK = 2e11  # rows, times the square of the number of products
 MOST_WHITE_PRODUCTS = 3_000
 MOST_SHAPIRO_ROWS = 5_000  # beyond this its p-value has not been calibrated
 FEWEST_NORMAL_DW_ROWS = 100
+MOST_LAGS, MOST_LAGGED_VALUES = 1_000, 200_000_000
 
 _Test = tuple[float, float, float]  # the statistic, its degrees of freedom and its p-value
 _UNDEFINED = math.nan, math.nan, math.nan
@@ -32,6 +34,7 @@ class _Residuals:
     sample: Sample
     values: Floats
     root_weights: Floats | None
+    lags: int
 
     def basis(self) -> Iterator[tuple[slice, Floats]]:
         """Yield blocks of its orthonormal columns, one to a row."""
@@ -53,8 +56,11 @@ class _Residuals:
         return _explained(gram, partialled @ self.values, floor)
 
 
-def diagnostics(fit: Fit) -> pd.DataFrame:
+def residual_tests(fit: Fit, lags: int) -> pd.DataFrame:
     """Tabulate the tests. Each is NaN where the residuals are too few, or are all rounding."""
+    most = max(min(fit.df_resid - 1, MOST_LAGGED_VALUES // fit.nobs, MOST_LAGS), 1)
+    if not isinstance(lags, Integral) or not 1 <= lags <= most:
+        raise FormularegError(f"lags must be a whole number from 1 to {most:,} here; got {lags!r}.")
     fit = fit.expanded("diagnostics()")
     sample = fit.working.rows("diagnostics()")
     outcomes = [_UNDEFINED] * len(_TESTS)
@@ -64,7 +70,8 @@ def diagnostics(fit: Fit) -> pd.DataFrame:
     else:
         values = fit.working.pearson_residuals / math.sqrt(fit.working.ssr / fit.nobs)
         weights = sample.row_weights()
-        residuals = _Residuals(fit, sample, values, None if weights is None else np.sqrt(weights))
+        root_weights = None if weights is None else np.sqrt(weights)
+        residuals = _Residuals(fit, sample, values, root_weights, int(lags))
         outcomes = [test(residuals) for test in _TESTS.values()]
     return pd.DataFrame(outcomes, index=list(_TESTS), columns=["statistic", "df", "pvalue"])
 
@@ -204,10 +211,11 @@ def _differenced_basis(residuals: _Residuals) -> tuple[Floats, float]:
 
 
 def _breusch_godfrey(residuals: _Residuals) -> _Test:
-    lagged = np.append(0, residuals.values[:-1])
+    values, lags = residuals.values, range(1, residuals.lags + 1)
+    lagged = np.array([np.append(np.zeros(lag), values[:-lag]) for lag in lags])
     # The residuals hold their weights already, and `extra_sum_of_squares` applies them again.
     extra = lagged if residuals.root_weights is None else lagged / residuals.root_weights
-    return _chi_square(*residuals.extra_sum_of_squares(extra[None]))
+    return _chi_square(*residuals.extra_sum_of_squares(extra))
 
 
 def _reset(residuals: _Residuals) -> _Test:

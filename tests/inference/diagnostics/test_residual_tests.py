@@ -33,3 +33,28 @@ def test_limits_on_size():
         table = fr.ols("y ~ C(a)", data).diagnostics()
     assert list(table.index[table.pvalue.isna()]) == ["white", "shapiro", "reset"]
     assert table.statistic["shapiro"] > 0.99
+
+
+@pytest.mark.parametrize("lags", [2, 12])
+def test_breusch_godfrey_with_more_lags(lags):
+    import statsmodels.formula.api as smf
+    from statsmodels.stats.diagnostic import acorr_breusch_godfrey
+
+    firms = fr.datasets.load("grunfeld")
+    statistic, pvalue, *_ = acorr_breusch_godfrey(smf.ols("invest ~ value", firms).fit(), lags)
+    found = fr.ols("invest ~ value", firms).diagnostics(lags=lags).loc["breusch_godfrey"]
+    assert found.tolist() == pytest.approx([statistic, lags, pvalue], rel=1e-9)
+
+
+@pytest.mark.parametrize("lags", [0, 1.5, 19])
+def test_impossible_lags_are_refused(lags):
+    with pytest.raises(fr.FormularegError, match="from 1 to 18"):
+        fr.ols("cents ~ year", fr.datasets.load("stamps")).diagnostics(lags=lags)
+
+
+def test_only_a_failed_test_draws_its_remedy():
+    wages = fr.datasets.load("wages")
+    plain, logged = (fr.ols(f"{y} ~ education + age", wages) for y in ("wage", "log(wage)"))
+    assert "HC3" in " ".join(plain.diagnostics().notes)
+    assert "HC3" not in " ".join(logged.diagnostics().notes)
+    assert "allows for that" in plain.fit(cov_type="HC1").diagnostics().notes[0]
