@@ -257,7 +257,7 @@ class Block:
         if totals.shape[1] == 1:  # a product is ten times as fast as adding row by row
             totals[dense, 0] += self.values[: len(dense)] @ scores * wanted[dense]
         else:
-            for row in np.flatnonzero(wanted[dense]):
+            for row in np.flatnonzero(wanted[dense]).tolist():
                 np.add.at(totals[dense[row]], clusters, self.values[row] * scores)
         for subterm, coding, row in self.layout.wide:
             codes, values = self.codes[subterm.factors], self.values[row] * scores

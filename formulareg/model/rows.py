@@ -8,6 +8,8 @@ from formulareg.fitting import by_row
 from formulareg.fitting.fit import Fit
 from formulareg.inference.diagnostics import collinearity, influence
 from formulareg.inference.prediction import intervals
+from formulareg.inference.prediction.cross_validation import cross_validate
+from formulareg.render import ResultFrame
 
 
 class RowMethods:
@@ -108,6 +110,32 @@ class RowMethods:
         return intervals.predict_interval(
             self._fit, new, kind, alpha, back_transform, weights, scale
         )
+
+    def cross_validate(self, folds: int = 10, *, groups: Any = None, seed: int = 0) -> ResultFrame:
+        """Return the error in predicting each fold of the rows from a fit to the other folds.
+
+        The rows are ``rmse`` and ``mae``, weighted as `loocv_rmse` is, and for a generalised linear
+        model the mean ``deviance``. Only the columns ``estimate`` and ``se`` have values.
+
+        Parameters
+        ----------
+        folds : int
+            The number of random folds. Transforms, such as a spline's knots, are learnt in each.
+        groups : str, Series or array, optional
+            Rows that must stay in one fold, such as a patient's. By default, the model's clusters.
+        seed : int
+            It settles the folds, so that models of the same rows can be compared.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("wage ~ education + age", fr.datasets.load("wages"))
+        >>> model.cross_validate()[["estimate", "se"]].round(2)
+              estimate    se
+        rmse      4.61  0.31
+        mae       3.35  0.14
+        """
+        return cross_validate(self._fit, folds, groups, seed)
 
     def influence(self) -> pd.DataFrame:
         """Return each row's leverage, scaled residuals, influence and Bonferroni outlier test.

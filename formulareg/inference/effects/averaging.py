@@ -9,13 +9,13 @@ import pandas as pd
 from formulareg.data.dataset import Dataset
 from formulareg.data.variable import Variable
 from formulareg.design.factor import Encoded
-from formulareg.design.new_rows import encode_rows
+from formulareg.design.new_rows import differs_beside_fitted, encode_rows
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.links import IDENTITY
 from formulareg.inference.effects.reference_grid import grid_inputs
-from formulareg.inference.effects.variables import Grid
+from formulareg.inference.effects.variables import Grid, not_by_row_error
 from formulareg.inference.effects.weighting import Weighting
 from formulareg.linalg.arrays import Floats, Ints
 
@@ -38,12 +38,14 @@ def check_size(design: Design, cells: int) -> None:
 
 
 def encode_factors(
-    design: Design, keys: Sequence[str], variables: Mapping[str, Variable], length: int
+    fit: Fit, keys: Sequence[str], variables: Mapping[str, Variable], length: int
 ) -> dict[str, Encoded]:
     """Encode some factors in rows that are not in the data, all of which must be complete."""
-    sample = encode_rows(design, Dataset.of(variables, pd.RangeIndex(length)), keys)
+    sample = encode_rows(fit.design, Dataset.of(variables, pd.RangeIndex(length)), keys)
     if len(sample) < length:
         raise DataError("The formula gives missing values at these settings. Choose others in at=.")
+    if expression := differs_beside_fitted(sample, fit.rows_in_memory):
+        raise not_by_row_error(fit.design, expression.name, "it has no value at these settings")
     return sample.values
 
 
@@ -75,7 +77,7 @@ def mean_rows(
         groups.append(first_group + np.arange(size) // (size // count))
         group_of_cell.append(first_group + group)
         start, first_group = start + size, first_group + count
-    sample = _grid_sample(fit.design, grid, positions, start)
+    sample = _grid_sample(fit, grid, positions, start)
     weights = np.concatenate([weighting.of(grid, names) for names in columns_by_variables])
     with np.errstate(invalid="ignore"):
         means = fit.average(sample, np.concatenate(groups), weights, IDENTITY)
@@ -107,13 +109,12 @@ def _columns_by_variables(
     return grouped
 
 
-def _grid_sample(design: Design, grid: Grid, positions: dict[str, Ints], length: int) -> Sample:
+def _grid_sample(fit: Fit, grid: Grid, positions: dict[str, Ints], length: int) -> Sample:
     """Encode rows, given each one's position among the grid's values of every variable."""
+    design = fit.design
     given = [key for key in grid if key not in design.variables]
     variables = {name: Variable(name, grid[name][positions[name]]) for name in design.predictors}
-    values = encode_factors(
-        design, [k for k in design.factors if k not in given], variables, length
-    )
+    values = encode_factors(fit, [k for k in design.factors if k not in given], variables, length)
     for key in given:
         is_level = design.factors[key].categorical
         values[key] = positions[key] if is_level else np.asarray(grid[key][positions[key]]).T

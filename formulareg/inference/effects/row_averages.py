@@ -15,7 +15,7 @@ from formulareg.inference.effects.variables import readers
 from formulareg.linalg.arrays import Floats, Ints
 
 
-def rows_at(sample: Sample, setting: dict[str, Values]) -> Sample:
+def rows_at(fit: Fit, sample: Sample, setting: dict[str, Values]) -> Sample:
     """Return the rows with some columns set to one value each."""
     design, values, length = sample.design, dict(sample.values), len(sample)
     single = {name: Variable(name, value) for name, value in setting.items()}
@@ -23,9 +23,7 @@ def rows_at(sample: Sample, setting: dict[str, Values]) -> Sample:
     variables = sample.variables | repeated
     for key in dict.fromkeys(key for name in setting for key in readers(design, name)):
         is_constant = set(design.inputs(key)) <= set(setting)
-        encoded = encode_factors(
-            design, [key], *((single, 1) if is_constant else (variables, length))
-        )
+        encoded = encode_factors(fit, [key], *((single, 1) if is_constant else (variables, length)))
         values[key] = np.broadcast_to(encoded[key], values[key].shape)
     return replace(sample, values=values, variables=variables)
 
@@ -48,7 +46,7 @@ def mean_differences(
     means, counts = [], sample.counts_or_ones()
     for position in range(len(levels)):
         if name in design.variables:
-            rows = rows_at(sample, {name: levels[[position]]})
+            rows = rows_at(fit, sample, {name: levels[[position]]})
         else:
             rows = replace(
                 sample, values=sample.values | {name: np.full(len(sample), levels[position])}

@@ -82,7 +82,9 @@ def slopes(
     settings = list(itertools.product(*(range(len(values)) for values in chosen.values())))
     by_setting = []
     for setting in settings:
-        rows = rows_at(sample, {n: chosen[n][[i]] for n, i in zip(chosen, setting, strict=True)})
+        rows = rows_at(
+            fit, sample, {n: chosen[n][[i]] for n, i in zip(chosen, setting, strict=True)}
+        )
         by_setting.append([one for effect in effects for one in effect.average(rows, groups)])
     # The axes are the label, the cell (a group at a setting), and the linearised row.
     functions = np.stack(by_setting, axis=2).reshape(len(labels), -1, len(fit.columns.names) + 1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulareg.data.variable import Values, values_of
-from formulareg.design.new_rows import depends_on_other_rows
+from formulareg.design.new_rows import check_unchanged, depends_on_other_rows
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
@@ -137,18 +137,23 @@ def not_by_row(fit: Fit, keys: Iterable[str]) -> list[str]:
     """Return those of some factors that depend on more than their own row, as a lag does."""
     if (sample := fit.rows_in_memory) is None:  # partitions are checked as they are fitted
         return []
-    expressions = fit.design.formula.factors
-    return [k for k in keys if not expressions[k].bare and depends_on_other_rows(sample, [k])]
+    found = [key for key in keys if depends_on_other_rows(sample, [key])]
+    if found:
+        check_unchanged(sample)  # a function that has changed since the fit looks the same
+    return found
 
 
 def check_by_row(fit: Fit, names: Iterable[str]) -> None:
     """Refuse to set a column that is read by a factor which depends on more than its own row."""
-    formula = fit.design.formula
     for name in names:
         for key in not_by_row(fit, readers(fit.design, name)):
-            raise formula.error(
-                formula.factors[key],
-                f"{key} depends on more than its own row, or on a variable that has changed, so "
-                f"it has no slope along {name} and no value at another {name}. Use center(x), "
-                "standardize(x) or fixed cut points, or make it a column before fitting.",
-            )
+            raise not_by_row_error(fit.design, key, f"it has no slope or value at another {name}")
+
+
+def not_by_row_error(design: Design, key: str, consequence: str) -> FormularegError:
+    """Return the error for a factor that depends on more than its own row."""
+    return design.formula.error(
+        design.formula.factors[key],
+        f"{key} depends on more than its own row, so {consequence}. Make it a column before "
+        "fitting.",
+    )
