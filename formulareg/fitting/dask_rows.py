@@ -91,6 +91,7 @@ class Partitions:
 
     def by_row(self, values: Callable[[Sample], Any]) -> "pd.Series[float]":
         """Return a lazy Series of values for the rows used."""
+        from dask.dataframe import from_delayed
         from dask.delayed import delayed
 
         sent, columns = replace(self, frame=None), only(self.frame, self.needed)
@@ -98,14 +99,18 @@ class Partitions:
         def sums(partition: pd.DataFrame) -> Floats:
             return checksums(Dataset(partition, frozen=True), sent.needed)
 
-        def series(partition: pd.DataFrame, _: None) -> "pd.Series[float]":
+        def check(found: Floats) -> "pd.Series[float]":
+            sent._check(found)
+            return pd.Series([0.0])
+
+        def series(partition: pd.DataFrame, _: float) -> "pd.Series[float]":
             if (sample := sent._encode(Dataset(partition, frozen=True))) is None:
                 return pd.Series([], partition.index[:0], dtype=float)
             return pd.Series(values(sample), sample.index, dtype=float)
 
         # Dask may divide the rows anew, so only their total can be checked, in a pass of its own.
-        checked = delayed(sent._check)(lazy_summary(columns, sums, partial(np.sum, axis=0)))
-        return lazily(columns, series, checked)
+        checked = delayed(check)(lazy_summary(columns, sums, partial(np.sum, axis=0)))
+        return lazily(columns, series, from_delayed([checked], meta=(None, float)).sum())
 
     def with_groups(self, groups: Any) -> "Partitions":
         """Return the same rows with other clusters."""
