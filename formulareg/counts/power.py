@@ -5,7 +5,7 @@ from numbers import Real
 
 from scipy import special
 
-from formulareg.errors import FormularegError, listing
+from formulareg.errors import FormularegError, check_alpha, listing
 
 # The interval that the root finder searches, for each unknown.
 _RANGES = {
@@ -51,6 +51,8 @@ def chisq_power(
     """
     from scipy.optimize import brentq
 
+    if alpha is not None:
+        check_alpha(alpha)
     quantities = {"effect_size": effect_size, "n": n, "df": df, "alpha": alpha, "power": power}
     known = {name: value for name, value in quantities.items() if value is not None}
     unknown = [name for name in quantities if name not in known]

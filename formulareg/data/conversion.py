@@ -93,7 +93,7 @@ def from_list(items: Any) -> "pd.Series[Any]":
     series = pd.Series(items, copy=False)
     is_gappy = isinstance(items, list | tuple) and series.dtype == float and series.hasnans
     if is_gappy and None in items and infer_dtype(items, skipna=True) == "integer":
-        return pd.Series(items, dtype=object).convert_dtypes()
+        return pd.Series(items, dtype=object)
     return series
 
 

@@ -98,6 +98,8 @@ def _are_classes(texts: Sequence[str]) -> bool:
     numbers = [text for text in rest if _NUMBER.fullmatch(text)]
     if len(rest) == len(texts) or not all(map(_WHOLE.fullmatch, numbers)):
         return False
+    if numbers and any(text.endswith("-") for text in texts):  # a sign that is written last
+        return False
     return not numbers or max(map(float, numbers)) - min(map(float, numbers)) <= len(numbers)
 
 

@@ -228,9 +228,13 @@ class Estimates:
 
     @cached_property
     def _unit_null(self) -> Floats:
-        """The directions of the null space, one to a row, of length 1 in those scales."""
-        null = self._solution.null
-        return np.asarray(null / np.linalg.norm(null * self._lengths, axis=1, keepdims=True))
+        """The directions of the null space, one to a row, of length 1 in those scales.
+
+        If they are inexact, as for float32 columns, they are shortened to allow greater cosines.
+        """
+        null, allowance = self._solution.null, max(30 * self._solution.null_error / ESTIMABLE, 1)
+        lengths = np.linalg.norm(null * self._lengths, axis=1, keepdims=True)
+        return np.asarray(null / (lengths * allowance))
 
     def estimable(self, rows: Floats) -> Mask:
         """Tell which rows of shifted working columns lie in the span of the fitted rows."""

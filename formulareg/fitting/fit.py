@@ -338,7 +338,8 @@ class Fit(ABC):
     def encode(self, data: object) -> Sample:
         """Encode new rows as the fitted ones were. Incomplete ones are not among those used."""
         design = self.design
-        if isinstance(data, Real | str | list | tuple | range):
+        is_array = isinstance(data, np.ndarray) and not data.dtype.names
+        if is_array or isinstance(data, Real | str | list | tuple | range):
             columns = ", ".join(f"{name!r}: ..." for name in design.predictors[:8])
             raise FormularegError(
                 f"New rows need their columns' names. Pass a frame, or a dict: {{{columns}}}."

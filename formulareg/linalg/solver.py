@@ -54,6 +54,8 @@ class Solution:
         Whether the constant is a column or a combination of columns.
     precision
         The precision of the cross-products used.
+    null_error
+        The relative error in `null` that comes of errors already in the columns.
     """
 
     shift: Floats
@@ -70,6 +72,7 @@ class Solution:
     rounding_squares: float
     has_constant: bool
     precision: int
+    null_error: float = 0.0
 
     @property
     def term_squares(self) -> float:
@@ -220,7 +223,17 @@ def _solution(
         ),
         has_constant=has_constant,
         precision=precision,
+        null_error=_null_error(found.combinations.T[aliased], sums),
     )
+
+
+def _null_error(null: Floats, sums: CrossProducts) -> float:
+    if not len(null):
+        return 0.0
+    errors, sizes = (null**2 * sums.error_squares).sum(axis=1), null**2 @ sums.gram.high.diagonal()
+    # A column that is nothing but error is null by itself, which is exact.
+    cancelling = errors < 1e-8 * sizes
+    return math.sqrt((errors[cancelling] / sizes[cancelling]).max(initial=0))
 
 
 def _error_growth(solution: Solution, count: int) -> float:

@@ -80,7 +80,7 @@ RECORDS = {
     "solution": _record(
         Solution,
         "shift kept coefficients variances residual basis coordinates null lengths ssr "
-        "centered_tss rounding_squares has_constant precision",
+        "centered_tss rounding_squares has_constant precision null_error",
     ),
     "double-double": _record(Doubled, "high low"),
     "covariance": _record(

@@ -154,8 +154,8 @@ def test_a_repeated_header(small):
         lambda m, d: m.plot_partial("x", alpha=0.95),
         lambda m, d: m.plot_coefficients(alpha=0.95),
         lambda m, d: fr.ols_by("y ~ x", d, by="a").tidy(0.95),
-        lambda m, d: fr.fisher_exact([[3, 1], [1, 3]]).odds_ratio(alpha=0.95),
-        lambda m, d: fr.chisq_power(0.3, n=100, df=1, alpha=0.95),
+        lambda m, d: fr.odds_ratio([[3, 1], [1, 3]], alpha=0.95),
+        lambda m, d: fr.chisq_power(effect_size=0.3, n=100, df=1, alpha=0.95),
     ],
 )
 def test_a_confidence_level_given_as_alpha(small, call):

@@ -21,6 +21,19 @@ def test_float32_columns_are_aliased_within_their_rounding(n, dtype):
     with pytest.warns(fr.FormularegWarning, match="aliased"):
         model = fr.ols("y ~ c + f", frame)
     assert_allclose(model.tidy().dropna(), fr.ols("y ~ c", frame).tidy(), rtol=1e-8)
+    assert_allclose(model.predict(frame), model.fittedvalues)
+    with pytest.warns(fr.FormularegWarning, match="cannot be estimated"):
+        assert model.predict({"c": 20, "f": 68.1}).isna().all()
+
+
+@pytest.mark.filterwarnings("ignore:Some columns are combinations")
+def test_other_terms_are_still_estimable():
+    frame = temperatures(300)
+    ours, plain = (fr.ols(f"y ~ C(g) + c{more}", frame) for more in (" + f", ""))
+    assert_allclose(ours.emmeans("g"), plain.emmeans("g"), rtol=1e-6)
+    assert_allclose(ours.anova().loc["C(g)"], plain.anova().loc["C(g)"], rtol=1e-6)
+    absorbed = fr.ols("y ~ c + f", frame, absorb="g")
+    assert_allclose(absorbed.predict(frame), plain.fittedvalues)
 
 
 @pytest.mark.parametrize(
