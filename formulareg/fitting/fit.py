@@ -158,6 +158,11 @@ class Fit(ABC):
         )
 
     @property
+    def bounds(self) -> Floats:
+        """The coefficients' lower bounds, and below them the upper."""
+        return np.outer([-np.inf, np.inf], np.ones(len(self.columns.names)))
+
+    @property
     def profile_df(self) -> float:
         """The degrees of freedom of the critical value at which a profile is cut."""
         return self.estimates.df
@@ -334,6 +339,14 @@ class Fit(ABC):
     def new_columns(self) -> list[str]:
         """The columns that new rows may need."""
         return self.design.predictors
+
+    def refuse_if_curve(self, purpose: str) -> None:
+        """Refuse what needs the mean to be a sum of terms."""
+        if not self.has_linear_predictor:
+            raise FormularegError(
+                f"{purpose} has no meaning for a curve, which is not a sum of terms. Test its "
+                "parameters with f_test() or fr.anova(smaller, larger); see them in cov_params()."
+            )
 
     def encode(self, data: object) -> Sample:
         """Encode new rows as the fitted ones were. Incomplete ones are not among those used."""

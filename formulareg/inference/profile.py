@@ -43,7 +43,7 @@ def profile_limits(fit: Fit, alpha: float) -> Floats:
             f"A profile limit of {listing(failed, quote=False)} is NaN: the model cannot be fitted "
             "with values so far from the estimate."
         )
-    return limits
+    return np.asarray(limits.T.clip(*fit.bounds).T)
 
 
 def _limit(rise: Callable[[float], float], estimate: float, step: float, allowed: float) -> float:

@@ -141,4 +141,5 @@ class HypothesisMethods:
         sex         1  6002.61  6002.61  1157.99     0.0            0.56
         Residual  895  4639.38     5.18      NaN     NaN             NaN
         """
+        self._fit.refuse_if_curve("anova()")
         return anova(self._fit, typ)

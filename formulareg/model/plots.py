@@ -104,6 +104,7 @@ class PlotMethods:
         """
         from formulareg.plots.coefficients import plot_partial
 
+        self._fit.refuse_if_curve("plot_partial()")
         return plot_partial(self._fit, term, alpha, labels, ax)
 
     def plot_influence(self, *, labels: int = 3, ax: "Axes | None" = None) -> "Axes":

@@ -182,4 +182,5 @@ class RowMethods:
         age         1.06   1
         occupation  1.69   5
         """
+        self._fit.refuse_if_curve("vif()")
         return collinearity.vif(self._fit)

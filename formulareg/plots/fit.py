@@ -75,11 +75,14 @@ def plot_fit(
     keys, samples = (_draw_levels if plan.is_factor else _draw_curves)(
         ax, plan, bands, response, palette
     )
+    if fit.has_sigma and not plan.is_factor and len(response) <= _MANY_ROWS:
+        _draw_errors(ax, plan, restore, palette)
     _limit_height(ax, response, bands)
     centre = "Fit" if name == fit.design.response.name else "Fitted median"
     labels = [_written(label) for label in grid_index(plan.grid, plan.by)] if plan.by else [centre]
     if np.isfinite(bands.confidence).any() and samples:
-        at_weight = "" if weights is None else ", at the median weight"
+        spread = "sigma" if fit.has_sigma else "weight"
+        at_weight = "" if weights is None else f", at the median {spread}"
         keys += samples
         labels += [f"{level(alpha)} confidence", f"{level(alpha)} prediction{at_weight}"]
     # Strips of points leave no corner free.
@@ -117,6 +120,19 @@ def _draw_points(
     shades = palette if plan.by else [BLUE]
     opacity = 0.75 if len(y_values) <= 100 else 0.45
     scatter(ax, x_values, shown, palette=shades, groups=plan.groups, opacity=opacity)
+
+
+def _draw_errors(
+    ax: Axes, plan: CurvePlan, restore: Callable[[Floats], Floats], palette: list[str]
+) -> None:
+    """Draw a bar from one sigma below each point to one sigma above it."""
+    sample, shown = plan.sample, plan.groups >= 0
+    variable = sample.variables[plan.x]
+    origin = set_dates(ax, variable.times.tz) if variable.kind == "date" else 0.0
+    sigma = np.asarray(sample.precisions()) ** -0.5
+    low, high = (restore(sample.response() + sign * sigma)[shown] for sign in (-1, 1))
+    shades = [palette[group] for group in plan.groups[shown]] if plan.by else BLUE
+    ax.vlines(plan.x_values[shown] + origin, low, high, colors=shades, linewidth=0.9, alpha=0.75)
 
 
 def _draw_curves(

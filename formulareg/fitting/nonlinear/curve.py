@@ -123,7 +123,7 @@ class Curve:
             return np.asarray(value, dtype=float)
         except ArithmeticError:
             return np.float64("nan")
-        except FormularegError:
+        except (FormularegError, MemoryError):
             raise
         except Exception as error:
             code = self.formula.steps[position].what

@@ -243,7 +243,7 @@ class NonlinearFit(Fit):
 
         return rise
 
-    def nearest(self, means: Floats, sample: Sample) -> float:
+    def least_ssr(self, means: Floats, sample: Sample) -> float:
         """Return the least sum of squares that this curve leaves of other `means` in its rows."""
         problem = replace(self._problem(sample), response=means)
         with np.errstate(all="ignore"):

@@ -14,6 +14,7 @@ from formulareg.data.variable import NOWHERE
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.anova import HEADINGS, warn_of_problems
 from formulareg.linalg.arrays import Floats, Ints
@@ -49,7 +50,10 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
             f"The tests use the covariance of the largest model, {names[-1]!r}, but a smaller "
             "one has another. Fit them with the same cov_type."
         )
-    tests = _from_coefficients(fits) or _from_residuals(fits)
+    if all(fit.has_linear_predictor for fit in fits):
+        tests = _from_coefficients(fits) or _from_residuals(fits)
+    else:
+        tests = _of_curves(fits)
     problems = warn_of_problems(names[1:], tests)
     columns = {
         "df_resid": [fit.df_resid for fit in fits],
@@ -91,10 +95,7 @@ def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
     for small, large in pairwise(models):
         gain, df = small.residuals - large.residuals, large.fit.parameters - small.fit.parameters
         if not _is_nested(small, large, gain, weights):
-            raise FormularegError(
-                f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare "
-                "their AIC or loocv_rmse instead, as compare() does."
-            )
+            raise _not_nested(small, large)
         test = wald.of_sum_of_squares(
             largest.fit.estimates, float(weights @ gain**2) if df else 0.0, df
         )
@@ -102,6 +103,41 @@ def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
             test = _robust(small, large, largest)._replace(sum_sq=test.sum_sq)
         tests.append(test)
     return tests
+
+
+def _of_curves(fits: Sequence[Fit]) -> list[wald.Wald]:
+    """Test by the extra sum of squares, if each model can give the smaller's fitted values."""
+    if not wald.is_classical(fits[-1].estimates):
+        raise FormularegError(
+            "anova() of curves needs the classical covariance. With a robust one, test the larger "
+            "model's parameters, as in f_test('c = 0')."
+        )
+    tests = []
+    for small, large in pairwise(_aligned(fit, fits[-1]) for fit in fits):
+        large.fit.refuse_if_absorbed("anova() against a curve")
+        rows = replace(large.fit.rows(_PURPOSE), positions=large.sample.positions)
+        means, ssr = rows.response() - small.residuals, small.fit.working.ssr
+        if isinstance(large.fit, NonlinearFit):
+            left = large.fit.least_ssr(means, rows)
+        else:
+            left = float(_weights(rows) @ large.fit.working.unexplained(rows, means) ** 2)
+        if left > 1e-6 * ssr and not small.fit.is_perfect:
+            raise _not_nested(small, large)
+        df, gain = large.fit.parameters - small.fit.parameters, ssr - large.fit.working.ssr
+        if gain < -1e-6 * ssr and not large.fit.is_perfect:
+            raise FormularegError(
+                f"{large.name!r} fits worse than the smaller {small.name!r}, so it is at a local "
+                "minimum. Fit it with no start=, or start from the smaller one's estimates."
+            )
+        tests.append(wald.of_sum_of_squares(fits[-1].estimates, max(gain, 0.0) if df else 0.0, df))
+    return tests
+
+
+def _not_nested(small: _Model, large: _Model) -> FormularegError:
+    return FormularegError(
+        f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare their AIC "
+        "instead, as compare() does."
+    )
 
 
 def _weights(sample: Sample) -> Floats:
