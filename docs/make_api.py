@@ -16,8 +16,9 @@ TOPICS = {
     "Choosing a model": "anova compare select_degree DegreeSelection",
     "Regression to the mean": "regression_to_mean RegressionToMean",
     "Contingency tables": (
-        "chisq_independence IndependenceResult fisher_exact FisherResult odds_ratio risk_ratio "
-        "trend_test TrendResult mcnemar SymmetryResult cmh_test StratifiedResult chisq_power"
+        "chisq_independence IndependenceResult SurveyResult fisher_exact FisherResult odds_ratio "
+        "risk_ratio risk_difference trend_test TrendResult ordinal_association mcnemar "
+        "SymmetryResult kappa cmh_test StratifiedResult HomogeneityResult cramers_v chisq_power"
     ),
     "Goodness of fit": "chisq_gof chisq_gof_sample GoodnessOfFitResult",
     "Summaries": "Summary ResultFrame",

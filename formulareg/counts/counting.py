@@ -17,7 +17,7 @@ from formulareg.counts.result import warn_and_note
 from formulareg.data.dataset import Dataset
 from formulareg.data.partitions import is_dask, reduce_partitions
 from formulareg.data.series import levels_of, paired_columns
-from formulareg.data.text_checks import lookalikes
+from formulareg.data.text_checks import spelling_notes
 from formulareg.errors import DataError, did_you_mean, listing, plural
 from formulareg.linalg.arrays import Codes, Floats, Ints, Mask
 
@@ -107,13 +107,9 @@ def check_size(shape: Sequence[int], names: Sequence[object] = ()) -> None:
 
 
 def check_spellings(levels: pd.Index, notes: list[str]) -> None:
-    """Report levels that differ only by case or spaces."""
-    if alike := [level for group in lookalikes(levels.tolist()) for level in group]:
-        warn_and_note(
-            f"The levels {listing(alike)} differ only by case or spaces, and were counted apart. "
-            "To merge them, use .str.strip().str.lower().",
-            notes,
-        )
+    """Warn of levels that look alike, or that seem to mean missing."""
+    for note in spelling_notes(str(levels.name or "A column"), levels.tolist()):
+        warn_and_note(note, notes)
 
 
 @dataclass

@@ -59,12 +59,17 @@ def without_totals(
             _remove_subtotals(cells, own, margins, noun, keep, notes)
         if keep.all() and not isinstance(own, pd.CategoricalIndex):
             for i in candidates:
-                _check_largest(cells, own, i, noun, notes)
+                _check_largest(cells, own, i, noun, sum(map(bool, sums)) > 1, notes)
     return keeps
 
 
-def _check_largest(lines: Ints, labels: pd.Index, i: int, noun: str, notes: list[str]) -> None:
-    """Refuse a line that has the numbers of a total or its name, but not both."""
+def _check_largest(
+    lines: Ints, labels: pd.Index, i: int, noun: str, has_corner: bool, notes: list[str]
+) -> None:
+    """Refuse a line that has the numbers of a total or its name, but not both.
+
+    `has_corner` says that lines add up along more than one axis.
+    """
     name = _name(labels[i])
     line = f"The {noun} {listing([name])}"
     if is_positions(labels):
@@ -72,13 +77,14 @@ def _check_largest(lines: Ints, labels: pd.Index, i: int, noun: str, notes: list
     elif not (_is_word(name) or pd.isna(name)):
         return
     if len(lines) > 2 and _is_sum(lines, i):
-        if _chance_of_sum(lines, i) < _LEAST_CHANCE:
+        # One of three levels often holds about half, and an unlabelled table may be simulated.
+        may_hold_half = len(lines) == 3 and is_positions(labels) and not has_corner
+        if _chance_of_sum(lines, i, may_hold_half) < _LEAST_CHANCE:
             raise DataError(
                 f"{line} is the sum of the others, which is unlikely to be chance. If it is a "
                 f"total, drop it or label it 'Total'. {AS_GIVEN}"
             )
-        if not is_positions(labels):
-            notes.append(f"{line} is the sum of the others. If it is a total, drop it.")
+        notes.append(f"{line} is the sum of the others. If it is a total, drop it.")
     # Among other single letters, N is "no" or "north".
     elif is_total_label(name) or (name in ("n", "N") and max(len(str(x)) for x in labels) > 2):
         raise DataError(
@@ -88,11 +94,12 @@ def _check_largest(lines: Ints, labels: pd.Index, i: int, noun: str, notes: list
         )
 
 
-def _chance_of_sum(lines: Ints, i: int) -> float:
+def _chance_of_sum(lines: Ints, i: int, given_half: bool) -> float:
     """Return the chance that line `i` is the sum of the others by accident.
 
     It must hold half of the counts, when all ways to share them among the lines are equally
-    likely; and then half of each column, which is hypergeometric.
+    likely; and then half of each column, which is hypergeometric. `given_half` takes the first
+    for granted.
     """
     lines = lines // np.gcd.reduce(lines, axis=None)  # round numbers add up as easily as small ones
     line, k = lines[i], len(lines)
@@ -101,7 +108,7 @@ def _chance_of_sum(lines: Ints, i: int) -> float:
         return 1.0  # an illustration of perfect independence, with the line or without it
     holds_half = log_choose(half + k - 2, k - 2) - log_choose(2 * half + k - 1, k - 1)
     halves_each = log_choose(2 * line, line).sum() - log_choose(2 * half, half)
-    return float(np.exp(holds_half + halves_each))
+    return float(np.exp(halves_each if given_half else holds_half + halves_each))
 
 
 def _remove_subtotals(

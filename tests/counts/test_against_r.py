@@ -59,12 +59,12 @@ def test_cmh_from_an_array_a_crosstab_and_columns(case):
     cells = pd.MultiIndex.from_product(map(range, counts.shape), names=["a", "b", "site"])
     rows = cells.repeat(counts.ravel()).to_frame(index=False)
     for result in (
-        fr.cmh_test(counts),
+        fr.cmh_test(counts, as_given=True),
         fr.cmh_test(pd.crosstab([rows.site, rows.a], rows.b, margins=True), strata="site"),
         fr.cmh_test(pd.crosstab(rows.a, [rows.b, rows.site]), strata="site"),
         fr.cmh_test(rows.a, rows.b, strata=rows.site),
     ):
-        assert_same_test(result, case, result.pvalue)
+        assert_same_test(result, case, result.pvalue_chi2)
         if case["ratio"]:
             ratio = result.odds_ratio().iloc[0][["estimate", "lower", "upper"]]
             assert_allclose(ratio, case["ratio"], rtol=1e-10)

@@ -66,3 +66,10 @@ def test_refusals(frame):
         fr.chisq_independence(lazy.a, dd.from_pandas(frame, 2).b)
     with pytest.raises(fr.DataError, match="two columns"):
         fr.chisq_independence(lazy)
+
+
+def test_named_columns_with_counts(frame):
+    lazy, eager = (
+        fr.cmh_test("a", "b", strata="k", data=x, counts="b") for x in (spread(frame), frame)
+    )
+    assert_same(lazy, eager)

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from formulareg.counts.contingency.mosaic import plot_mosaic
+import formulareg as fr
+from formulareg.counts.contingency.plot import plot_table
 from formulareg.counts.goodness_of_fit.plot import plot_observed_expected
 
 
@@ -13,23 +14,26 @@ def texts(labels):
     return [label.get_text() for label in labels]
 
 
-def test_tile_areas_follow_the_counts_and_colours_the_residuals():
-    counts = pd.DataFrame([[20, 10, 0], [11, 19, 40]])
-    ax = plot_mosaic(counts, pd.DataFrame([[5, 1, -5], [-3, 1.5, 3]]))
+def test_each_tile_sits_under_its_heading_and_shows_its_counts():
+    birds = fr.datasets.load("penguins")
+    ax = fr.chisq_independence(birds.species, birds.island).plot()
     ax.figure.canvas.draw()
-    tiles = ax.collections[0]
-    areas = np.array([np.ptp(path.vertices, axis=0).prod() for path in tiles.get_paths()])
-    np.testing.assert_allclose(areas / areas.sum(), [0.2, 0.1, 0, 0.11, 0.19, 0.4])
-    colors = tiles.get_facecolors()
-    assert list(colors[:, 2] > colors[:, 0]) == [True, True, False, False, True, True]
-    assert len(np.unique(colors, axis=0)) == 5
-    assert texts(ax.texts) == ["20", "10", "11", "19", "40"]
+    columns = dict(zip(ax.get_xticks(), texts(ax.get_xticklabels()), strict=True))
+    rows = dict(zip(ax.get_yticks(), texts(ax.get_yticklabels()), strict=True))
+    wanted = pd.crosstab(birds.species, birds.island)
+    for count in ax.texts[::2]:
+        x, y = count.get_position()
+        assert count.get_text() == str(wanted.loc[rows[y], columns[x]])
+    assert texts(ax.texts[6:8]) == ["0", f"expected {68 * 168 / 344:.1f}"]
+    assert len(ax.texts) == 18
+    colors = ax.collections[0].get_facecolors()
+    assert list(colors[:, 2] > colors[:, 0]) == [0, 0, 1, 0, 1, 0, 1, 0, 0]
 
 
 def test_rare_categories_keep_their_labels_as_typed():
     labels = ["<b>R&D</b>", "50%_$a^{$", "a | b", "$x$"]
     counts = pd.DataFrame(np.diag([900, 1, 1, 1]), labels, labels).rename_axis("$a^{$")
-    ax = plot_mosaic(counts, counts)
+    ax = plot_table(counts, counts, counts)
     ax.figure.canvas.draw()
     assert texts(ax.get_xticklabels()) == texts(ax.get_yticklabels()) == labels
     assert ax.get_ylabel() == "$a^{$"
@@ -47,14 +51,14 @@ def test_bars_are_observed_and_points_expected():
 
 
 @pytest.mark.parametrize("size", [12, 60, 400])
-@pytest.mark.parametrize("kind", ["bins", "mosaic"])
+@pytest.mark.parametrize("kind", ["bins", "table"])
 def test_labels_never_overlap(kind, size):
     counts = pd.Series(np.arange(size) + 1, [f"category {k}" for k in range(size)])
     if kind == "bins":
         ax = plot_observed_expected(counts, counts)
     else:
         table = pd.DataFrame(np.outer(counts, counts[:40]), counts.index, counts.index[:40])
-        ax = plot_mosaic(table, table * 0)
+        ax = plot_table(table, table, table * 0)
     ax.figure.canvas.draw()
     for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
         boxes = [label.get_window_extent() for label in labels]

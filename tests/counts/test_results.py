@@ -12,7 +12,7 @@ TESTS = {
     "independence": fr.chisq_independence,
     "fisher": fr.fisher_exact,
     "trend": fr.trend_test,
-    "mcnemar": fr.mcnemar,
+    "mcnemar": lambda t: fr.mcnemar(t, as_given=True),
     "cmh": lambda t: fr.cmh_test(pd.concat({1: t, 2: t}, names=["site"]), strata="site"),
     "shares": lambda t: fr.chisq_gof(t.u),
 }
@@ -59,3 +59,11 @@ def test_plots_draw_on_the_given_axes(table, bacteria):
     assert fr.chisq_independence(table).plot(ax=left) is left
     assert fr.chisq_gof(bacteria, "poisson").plot(ax=right) is right
     assert [bar.get_height() for bar in right.patches] == [56, 104, 80, 62, 42, 27, 9, 20]
+
+
+def test_the_summary_states_the_null_and_one_pvalue_unless_two_differ(table):
+    facts = fr.chisq_independence(table, method="exact").summary().facts
+    assert facts["Null hypothesis"] == "group and answer are independent"
+    assert facts["Critical value"] == "3.841 (5% level)"
+    assert "Textbook p-value" not in facts
+    assert "Textbook p-value" in fr.chisq_independence([[6, 0], [2, 5]]).summary().facts

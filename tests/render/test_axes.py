@@ -11,7 +11,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 
 from formulareg import FormularegError
-from formulareg.counts.contingency.mosaic import plot_mosaic
+from formulareg.counts.contingency.plot import plot_table
 from formulareg.counts.goodness_of_fit.plot import plot_observed_expected
 from formulareg.plots.scatter import scatter
 from formulareg.render.axes import PALETTE, add_legend, axes, new_figure, set_categories, set_labels
@@ -19,7 +19,10 @@ from formulareg.render.axes import PALETTE, add_legend, axes, new_figure, set_ca
 
 @pytest.mark.parametrize(
     ("plot", "counts"),
-    [(plot_mosaic, pd.DataFrame([[1]])), (plot_observed_expected, pd.Series([1]))],
+    [
+        (lambda a, b: plot_table(a, b, b), pd.DataFrame([[1]])),
+        (plot_observed_expected, pd.Series([1])),
+    ],
 )
 def test_without_matplotlib_the_message_says_what_to_install(monkeypatch, plot, counts):
     for name in [name for name in sys.modules if name.startswith("matplotlib")]:

@@ -1,12 +1,11 @@
 """McNemar's test for paired yes-or-no answers, and Bowker's test of symmetry for more levels."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.contingency.crosstab import Crosstab, TableResult, read_crosstab
-from formulareg.counts.counting import check_size
+from formulareg.counts.contingency.crosstab import Crosstab, TableResult
+from formulareg.counts.contingency.read_table import read_crosstab
+from formulareg.counts.counting import check_size, sorted_order
 from formulareg.counts.labels import is_positions, label_key
 from formulareg.counts.pvalues import exact, simulation
 from formulareg.counts.pvalues.choice import PValueOptions, check_flag
@@ -35,22 +34,26 @@ class SymmetryResult(TableResult):
         7
         """
         facts = {"Pairs": self.n, "Pairs that differ": self.n - int(self._table.counts.trace())}
-        return self._summary(facts, [self._observed_table()])
+        null = "each change is as likely as its reverse"
+        return self._summary(facts, [self._observed_table()], null=null)
 
 
 def mcnemar(
     table: object,
     other: object = None,
     *,
+    data: object = None,
+    counts: object = None,
     correction: bool = False,
     method: str = "auto",
     seed: int | None = 0,
+    as_given: bool = False,
 ) -> SymmetryResult:
     """Test paired answers for a change: McNemar's test, or Bowker's for more than two levels.
 
     Parameters
     ----------
-    table, other
+    table, other, data, counts
         A table of first against second answers, or the two columns. Columns are matched to rows
         by label, and a level that one side never took counts as zero.
     correction : bool
@@ -58,6 +61,9 @@ def mcnemar(
     method, seed
         As for `chisq_independence`. A 2 × 2 table with fewer than ten pairs that differ gets the
         exact binomial p-value.
+    as_given : bool
+        As for `chisq_independence`. Rows and columns with no label in common are then paired by
+        position.
 
     Returns
     -------
@@ -71,8 +77,16 @@ def mcnemar(
     (5.0, 0.0253)
     """
     options = PValueOptions(method=method, seed=seed)
-    square = _with_same_levels(read_crosstab(table, other))
     check_flag("correction", correction)
+    given = read_crosstab(table, other, data=data, counts=counts, as_given=as_given)
+    square = with_same_levels(given, as_given=as_given)
+    used = np.logical_or(*square.nonempty())  # unused categories would turn McNemar's into Bowker's
+    return _test_symmetry(
+        square.select(used, used) if used.sum() > 1 else square, options, correction
+    )
+
+
+def _test_symmetry(square: Crosstab, options: PValueOptions, correction: bool) -> SymmetryResult:
     counts, notes = square.counts, []
     if not counts.any():
         raise DataError("The table holds no counts.")
@@ -101,7 +115,7 @@ def mcnemar(
     return SymmetryResult(square, name, "X²", statistic, df, pvalue, notes)
 
 
-def _with_same_levels(table: Crosstab) -> Crosstab:
+def with_same_levels(table: Crosstab, *, as_given: bool) -> Crosstab:
     """Put the columns in the order of the rows, adding any level that one side never took."""
     rows, columns = table.rows.tolist(), table.columns.tolist()
     labels = rows + columns
@@ -119,15 +133,23 @@ def _with_same_levels(table: Crosstab) -> Crosstab:
                 f"Paired answers need the same levels on both sides, two at least, but the rows "
                 f"are {listing(rows)} and the columns {listing(columns)}. Label them alike."
             )
-        note = "Rows and columns are labelled differently, so they were paired by position."
-        return table if unlabelled else replace(table, notes=(*table.notes, note))
+        if not (unlabelled or as_given):
+            raise DataError(
+                f"The rows are {listing(rows)} and the columns {listing(columns)}, so it is not "
+                "clear which answers are the same. Label them alike with .replace() or .rename(), "
+                "or pass as_given=True to pair them in this order."
+            )
+        return table
 
     place = {key: i for i, key in enumerate(dict.fromkeys(keys))}
     check_size([len(place)] * 2)
     counts = np.zeros((len(place),) * 2, np.intp)
     counts[: len(rows), [place[key] for key in column_keys]] = table.counts
     added = [x for x, key in zip(labels, keys, strict=True) if place[key] >= len(rows)]
-    levels = pd.Index(rows + added, name=table.rows.name) if added else table.rows
+    levels = table.rows
+    if added:
+        declared = isinstance(levels, pd.CategoricalIndex) and set(added) <= set(levels.categories)
+        levels = pd.Index(rows + added, dtype=levels.dtype if declared else None, name=levels.name)
     across = levels if levels.nlevels > 1 else levels.rename(table.columns.name)
     notes = list(table.notes)
     if added and len(rows) > 1 and (rows_only := set(row_keys) - set(column_keys)):
@@ -138,5 +160,8 @@ def _with_same_levels(table: Crosstab) -> Crosstab:
             notes,
         )
     square = Crosstab(counts, levels, across, tuple(notes))
-    used = np.logical_or(*square.nonempty())  # unused categories would turn McNemar's into Bowker's
-    return square.select(used, used) if used.sum() >= 2 else square
+    if not added:
+        return square
+    # The added levels came last, which is no order of their own.
+    order = sorted_order(levels)
+    return square.take(order, order)

@@ -1,17 +1,20 @@
 """The linear-by-linear test of association between two ordered variables."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.contingency.crosstab import Crosstab, TableResult, read_crosstab
-from formulareg.counts.labels import is_positions, range_order, read_ranges
-from formulareg.counts.pvalues.choice import from_tail
-from formulareg.counts.result import warn_and_note
-from formulareg.errors import DataError, listing
-from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.render import Summary, format_label
+from formulareg.counts.contingency.cells import expected_counts
+from formulareg.counts.contingency.crosstab import Crosstab, TableResult
+from formulareg.counts.contingency.order import describe_scores, level_scores
+from formulareg.counts.contingency.read_table import read_crosstab
+from formulareg.counts.pvalues import chisquare, exact, simulation
+from formulareg.counts.pvalues.choice import PValueOptions, from_tail
+from formulareg.linalg.arrays import Floats
+from formulareg.render import Summary
+
+# A sum of many small terms is near normal even if most cells are sparse. Lyapunov's ratio,
+# E|u|³ E|v|³ / √n for standardised scores, measures how small they are.
+_MOST_LYAPUNOV_RATIO = 0.1
 
 
 class TrendResult(TableResult):
@@ -31,13 +34,23 @@ class TrendResult(TableResult):
     0.577
     """
 
-    def __init__(self, table: Crosstab, u: Floats, v: Floats, notes: list[str]) -> None:
-        n = int(table.counts.sum())
-        shares = table.counts / n
-        r = _standardised(u, shares.sum(axis=1)) @ shares @ _standardised(v, shares.sum(axis=0))
-        self.correlation = float(np.clip(r, -1, 1))
+    def __init__(self, table: Crosstab, u: Floats, v: Floats, options: PValueOptions) -> None:
+        counts, n = table.counts, int(table.counts.sum())
+        rows, columns = counts.sum(axis=1) / n, counts.sum(axis=0) / n
+        products = np.outer(_standardised(u, rows), _standardised(v, columns))
+        self.correlation = float(np.clip((counts * products).sum() / n, -1, 1))
         statistic = (n - 1) * self.correlation**2
+
+        expected = expected_counts(counts)
+        lyapunov = rows @ np.abs(products) ** 3 @ columns / np.sqrt(n)
+        sparse = lyapunov > _MOST_LYAPUNOV_RATIO and not chisquare.cochran_holds(expected)
         pvalue = from_tail(statistic, 1)
+        if not options.wants_tail(sparse=sparse):
+            pvalue = options.finite_sample_pvalue(
+                lambda budget: exact.trend_pvalue(counts, products, budget),
+                lambda: simulation.random_trends(counts, products),
+            )
+        notes = [chisquare.sparseness(expected)] if sparse else []
         super().__init__(table, "Linear-by-linear trend test", "M²", statistic, 1, pvalue, notes)
         self.row_scores = pd.Series(u, table.rows, copy=True)
         self.col_scores = pd.Series(v, table.columns, copy=True)
@@ -54,23 +67,36 @@ class TrendResult(TableResult):
         """
         facts: dict[str, object] = {"n": self.n, "Correlation": self.correlation}
         for noun, scores in ("Row", self.row_scores), ("Column", self.col_scores):
-            pairs = [f"{format_label(label)} ({score:g})" for label, score in scores.items()]
-            facts[f"{noun} order"] = listing(pairs, most=12, quote=False)
-        return self._summary(facts, [self._observed_table()])
+            facts[f"{noun} order"] = describe_scores(scores.index, np.asarray(scores))
+        null = f"{self._table.names[1]} neither rises nor falls with {self._table.names[0]}"
+        return self._summary(facts, [self._observed_table()], null=null)
 
 
 def trend_test(
-    table: object, other: object = None, *, row_scores: object = None, col_scores: object = None
+    table: object,
+    other: object = None,
+    *,
+    data: object = None,
+    counts: object = None,
+    row_scores: object = None,
+    col_scores: object = None,
+    method: str = "auto",
+    seed: int | None = 0,
+    as_given: bool = False,
 ) -> TrendResult:
     """Test for a linear trend between ordered rows and ordered columns: M² = (n − 1) r².
 
     Parameters
     ----------
-    table, other
+    table, other, data, counts, as_given
         A table of counts or two columns, as for `chisq_independence`.
     row_scores, col_scores : list, dict or Series, optional
-        A number for each level, in the table's order or by label. By default 1, 2, 3, ... in the
-        table's order, which the summary prints.
+        The text labels from lowest to highest, which score 1, 2, 3, ...; or a number for each
+        level, by label or in the table's order. By default, labels that are numbers are their own
+        scores. Ranges, ordered categories and a table's own order score 1, 2, 3, .... Three or
+        more levels of text in alphabetical order are refused.
+    method, seed
+        As for `chisq_independence`.
 
     Returns
     -------
@@ -83,75 +109,14 @@ def trend_test(
     >>> round(fr.trend_test(heights.father, heights.child).pvalue, 3)
     0.06
     """
-    full = read_crosstab(table, other)
-    if other is not None:  # a table keeps the order that its author gave it
-        full = _in_natural_order(full)
-    # Scores are given out before empty levels are dropped, to keep their spacing.
+    options = PValueOptions(method=method, seed=seed)
+    full = read_crosstab(table, other, data=data, counts=counts, as_given=as_given)
     tested, (rows, columns) = full.without_empty(), full.nonempty()
-    u = _scores(row_scores, full.rows, rows, "row_scores")
-    v = _scores(col_scores, full.columns, columns, "col_scores")
-    notes: list[str] = []
-    if row_scores is None:
-        _check_order(tested.rows, "rows", notes)
-    if col_scores is None:
-        _check_order(tested.columns, "columns", notes)
-    return TrendResult(tested, u, v, notes)
-
-
-def _scores(given: object, labels: pd.Index, nonempty: Mask, option: str) -> Floats:
-    if given is None:
-        return np.arange(1, len(nonempty) + 1, dtype=float)[nonempty]
-    if isinstance(given, pd.Series) and is_positions(given.index) and len(given) == len(labels):
-        given = given if set(labels) == set(given.index) else given.to_numpy()
-    if isinstance(given, Mapping | pd.Series):
-        by_label = dict(given.items())
-        if absent := [label for label in labels[nonempty] if label not in by_label]:
-            raise DataError(
-                f"{option} has no score for {listing(absent)}. Give one for each label, or a list "
-                "in the table's order."
-            )
-        given = [by_label[label] for label in labels[nonempty]]
-    try:
-        scores = np.asarray(given, dtype=float)
-    except (TypeError, ValueError):
-        scores = np.array([])
-    if scores.shape == nonempty.shape:
-        scores = scores[nonempty]
-    if scores.shape != (nonempty.sum(),) or not np.isfinite(scores).all() or np.ptp(scores) == 0:
-        raise DataError(
-            f"{option} must be {len(labels)} numbers, not all equal: one for each of "
-            f"{listing(labels)}."
-        )
-    return scores
+    u = level_scores(full.rows, rows, row_scores, "row_scores")
+    v = level_scores(full.columns, columns, col_scores, "col_scores")
+    return TrendResult(tested, u, v, options)
 
 
 def _standardised(scores: Floats, shares: Floats) -> Floats:
     centred = scores - shares @ scores
     return np.asarray(centred / np.sqrt(shares @ centred**2))
-
-
-def _in_natural_order(table: Crosstab) -> Crosstab:
-    """Sort levels such as ``"<10"`` and ``"10-19"`` by their numbers rather than as text."""
-
-    def order(labels: pd.Index) -> Ints:
-        ranges = [] if _is_ordered(labels) else read_ranges(labels)
-        return range_order(ranges) if ranges else np.arange(len(labels))
-
-    return table.take(order(table.rows), order(table.columns))
-
-
-def _is_ordered(labels: pd.Index) -> bool:
-    return isinstance(labels.dtype, pd.CategoricalDtype) and bool(labels.dtype.ordered)
-
-
-def _check_order(labels: pd.Index, noun: str, notes: list[str]) -> None:
-    if len(labels) <= 2 or _is_ordered(labels):
-        return
-    remedy, names = "reorder them with .loc, or give their scores by label.", labels.tolist()
-    if ranges := read_ranges(labels):
-        if np.ptp(np.diff(range_order(ranges))):
-            warn_and_note(f"The {noun} {listing(names)} are not in order of size: {remedy}", notes)
-    elif all(isinstance(name, str) for name in names) and names == sorted(names):
-        notes.append(
-            f"The {noun} are in alphabetical order. If that is not their natural order, {remedy}"
-        )

@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from formulareg.counts.pvalues import chisquare
-from formulareg.counts.pvalues.exact import Budget, OverBudgetError
+from formulareg.counts.pvalues.network import Budget, OverBudgetError
 from formulareg.counts.pvalues.simulation import Simulation
 from formulareg.errors import FormularegError, check_choice
 from formulareg.linalg.arrays import Floats

@@ -137,6 +137,7 @@ def test_counts_that_add_up_by_chance_are_left_alone():
         lambda t: t.map(Decimal),
         lambda t: t / 60 * 60,
         lambda t: t.stack(),
+        lambda t: t.reset_index(),
         lambda t: t.to_dict(),
         lambda t: t.to_numpy().tolist(),
     ],
@@ -156,7 +157,7 @@ def test_forms_of_a_table(table, convert):
         (lambda t: t.astype("Int64").where(t > 10), "is missing"),
         (lambda t: np.ma.masked_less(t.to_numpy(), 11), "is missing"),
         (lambda t: t.astype(str), "not a number"),
-        (lambda t: t.reset_index(), "not a number"),
+        (lambda t: t.astype(str).replace("19", "-"), r"row 'b', column 'v' \('-'\) is not a"),
         (lambda t: t > 10, "not a number"),
         (lambda t: t[["u"]], "1 column.*chisq_gof"),
         (lambda t: t.u, "not a table"),
@@ -219,14 +220,10 @@ def test_columns_that_cannot_be_paired(people):
 
 
 def test_likely_mistakes_are_warned_of(people, rng):
-    with pytest.warns(fr.FormularegWarning, match="'A ', 'a' differ only by case"):
+    with pytest.warns(fr.FormularegWarning, match="only by case.*'A ', 'a'"):
         fr.chisq_independence(people.group.mask(people.index % 5 == 0, "A "), people.answer)
     with pytest.warns(fr.FormularegWarning, match="pd.cut"):
         fr.chisq_independence(rng.normal(size=60), people.answer)
-    with pytest.warns(fr.FormularegWarning, match="set_index"):
-        fr.chisq_independence(pd.crosstab(people.index % 3, people.answer).reset_index())
-    with pytest.warns(fr.FormularegWarning, match="look like observations"):
-        fr.chisq_independence(pd.DataFrame({"a": [1, 2] * 20, "b": [1] * 40}), method="asymptotic")
 
 
 @pytest.mark.parametrize("rows", [5_000, 1_000_000])

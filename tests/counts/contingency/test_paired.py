@@ -25,3 +25,11 @@ def test_paired_levels_that_are_unused_one_sided_or_typed_differently():
     assert fr.mcnemar(pd.DataFrame([[9, 3], [12, 21]], ["1", "0"], [0, 1])).statistic == 12**2 / 30
     with pytest.warns(fr.FormularegWarning, match="Only the rows have 'yes'"):
         fr.mcnemar(pd.DataFrame([[9, 3], [12, 21]], ["yes", "no"], ["y", "no"]))
+
+
+def test_answers_with_no_label_in_common_are_not_paired_by_the_alphabet():
+    table = pd.DataFrame([[5, 45], [45, 5]], ["neg", "pos"], ["diseased", "healthy"])
+    for test in fr.mcnemar, fr.kappa:
+        with pytest.raises(fr.DataError, match="which answers are the same.*as_given=True"):
+            test(table)
+    assert fr.mcnemar(table.iloc[::-1], as_given=True).pvalue == 1

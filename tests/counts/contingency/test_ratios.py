@@ -1,6 +1,7 @@
 """Odds ratios and risk ratios."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -43,3 +44,23 @@ def test_score_limits_are_where_pearsons_test_rejects(a, c, limit):
     risks, sizes = np.array([ratio, 1]) * likeliest, np.array([20, 30])
     pearson = (([a, c] - sizes * risks) ** 2 / (sizes * risks * (1 - risks))).sum()
     assert_allclose(pearson, stats.chi2.isf(0.05, 1), rtol=2e-4)
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [0.0, 1.0], [False, True], ["no", "yes"], ["N", "Y"]])
+def test_the_event_is_yes_and_the_baseline_no(levels):
+    exposed = np.take(levels, np.repeat([1, 0], 100))
+    ill = np.take(levels, np.repeat([1, 0, 1, 0], [30, 70, 10, 90]))
+    table = pd.crosstab(exposed, ill)
+    for given in (exposed, ill), (table,), (table.iloc[::-1],), (table.rename_axis(None),):
+        assert_allclose(fr.risk_ratio(*given).estimate, 3)
+        assert_allclose(fr.odds_ratio(*given).estimate, 27 / 7)
+        assert_allclose(fr.risk_difference(*given).estimate, 0.2)
+    assert_allclose(fr.risk_ratio(table, event=levels[0], baseline=levels[1]).estimate, 9 / 7)
+
+
+@pytest.mark.parametrize(("a", "c"), [(56, 48), (5, 0), (0, 0), (70, 80)])
+def test_the_risk_difference_has_newcombes_interval(a, c):
+    peer = pytest.importorskip("statsmodels.stats.proportion").confint_proportions_2indep
+    found = fr.risk_difference([[a, 70 - a], [c, 80 - c]]).iloc[0]
+    assert_allclose(found[["lower", "upper"]], peer(a, 70, c, 80, method="newcomb"), atol=1e-12)
+    assert found.pvalue < 0.05 if a in (56, 5) else found.pvalue == 1

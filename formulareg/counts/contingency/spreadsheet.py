@@ -1,0 +1,115 @@
+"""A frame as `read_csv` gives it: its labels set apart from its counts, or else refused."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from formulareg.counts.totals import AS_GIVEN, is_total_label
+from formulareg.errors import DataError, listing
+
+_MOST_NUMBERED_ROWS = 20
+_NO_LETTERS = re.compile(r"-?[\d\s,.%]*|\W*")  # a number, or a mark such as "-" in its place
+
+
+def with_row_labels(frame: pd.DataFrame, *, as_given: bool) -> pd.DataFrame:
+    """Drop blank lines, and make labels of the leading columns of text, if there are no others."""
+    if _is_numbered(frame.index) or (frame.index.nlevels == 1 and frame.index.hasnans):
+        frame = _without_blank_rows(frame)
+    unnamed = [str(name).startswith("Unnamed: ") for name in frame.columns.tolist()]
+    if any(unnamed):  # read_csv's name for a column with no heading
+        frame = frame.loc[:, ~(frame.isna().all().to_numpy() & unnamed)]
+    if not _is_numbered(frame.index):
+        if not as_given:
+            _check_length(frame.columns, frame.index, "columns")
+        return frame
+
+    leading = 0
+    while leading < frame.shape[1] and _holds_labels(frame.iloc[:, leading]):
+        leading += 1
+    if not leading:
+        if not as_given:
+            _check_length(frame.index, frame.columns, "rows")
+            _check_first_column(frame)
+        return frame
+    labels, cells = frame.iloc[:, :leading], frame.iloc[:, leading:]
+    if cells.empty or labels.duplicated().any() or (leading > 1 and cells.shape[1] == 1):
+        first, second, *_ = *frame.columns.tolist(), "b"
+        counts = f", counts={frame.columns[-1]!r}" if cells.size and frame.shape[1] > 2 else ""
+        raise DataError(
+            "This frame lists observations or cells, one to a row, and is not a two-way table. "
+            f"Name its columns, as in ({first!r}, {second!r}, data=df{counts}). If it is a table, "
+            "move the labels of its rows to the index with .set_index()."
+        )
+    index = pd.MultiIndex.from_frame(labels)
+    return cells.set_axis(index if leading > 1 else index.get_level_values(0))
+
+
+def label_remedy(frame: pd.DataFrame) -> str:
+    """Say how to set a column of labels apart, if the frame has no row labels."""
+    if not (frame.size and _is_numbered(frame.index) and _is_named(frame.columns)):
+        return ""
+    first = frame.columns[0]
+    return f"If {first!r} holds the labels of the rows, use .set_index({first!r})."
+
+
+def _is_numbered(labels: pd.Index) -> bool:
+    return labels.name is None and labels.dtype.kind == "i"
+
+
+def _is_named(labels: pd.Index) -> bool:
+    return labels.dtype.kind == "O"
+
+
+def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    blank = frame.isna().all(axis=1).to_numpy()
+    if not _is_numbered(frame.index):
+        blank = blank & frame.index.isna()
+    if not blank.any():
+        return frame
+    is_default = isinstance(frame.index, pd.RangeIndex)
+    return frame[~blank].reset_index(drop=True) if is_default else frame[~blank]
+
+
+def _holds_labels(column: pd.Series) -> bool:
+    if column.name == "Unnamed: 0" or column.dtype == "category" or column.dtype.kind in "bM":
+        return True
+    if column.dtype.kind != "O":
+        return False
+    words = [not _NO_LETTERS.fullmatch(str(value)) for value in column.dropna().unique()]
+    return 2 * sum(words) >= max(len(words), 1) or any(map(is_total_label, column.unique()))
+
+
+def _check_length(lines: pd.Index, across: pd.Index, noun: str) -> None:
+    """Refuse many numbered rows of named columns, which is how observations are kept."""
+    is_long = len(lines) > _MOST_NUMBERED_ROWS and _is_numbered(lines)
+    if is_long and len(across) > 1 and _is_named(across):
+        raise DataError(
+            f"These {len(lines):,} numbered {noun} look like observations, not a table of "
+            f"counts. Name two columns, as in ({listing(across[:2])}, data=df), with counts= "
+            f"if a third holds counts. {AS_GIVEN}"
+        )
+
+
+def _check_first_column(frame: pd.DataFrame) -> None:
+    """Refuse a first column that rises as doses or years do, unlike the counts beside it."""
+    if min(frame.shape[0], frame.shape[1] - 1) < 2 or not _is_named(frame.columns):
+        return
+    cells = frame.to_numpy()
+    if cells.dtype.kind not in "iuf":
+        cells = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    first, rest = cells[:, 0].astype(float), cells[:, 1:]
+    steps = np.diff(first)
+    if not (steps > 0).all() or not (rest % 5).any():  # made-up counts are often round, and rise
+        return
+    is_regular = (
+        not (first % 5).any()
+        or (first[0] <= 1 and rest[0].min() >= 5)
+        or (steps == 1).all()
+        or (len(steps) > 1 and (np.ptp(steps) == 0 or (first[1:] == 2 * first[:-1]).all()))
+    )
+    if is_regular or len(first) > 5:
+        raise DataError(
+            f"The column {frame.columns[0]!r} rises as labels do ({listing(cells[:, 0])}), and "
+            f"may not hold counts. {label_remedy(frame)} {AS_GIVEN}"
+        )
