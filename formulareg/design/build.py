@@ -214,6 +214,12 @@ def prepare(
     table = Dataset(data if isinstance(text, str) else {}, copied=roles.by is not None)
     names = Namespace(read_formula(text, table.names, roles.column_names()), table, scope)
     check_idle_terms(names)
+    return read_rows(names, roles, missing)
+
+
+def read_rows(names: Namespace, roles: Roles, missing: str) -> tuple[Sample, RowCounts]:
+    """Read the user's rows for a parsed formula, and check them for likely mistakes."""
+    table = names.table
     sample, row_counts = from_reading(Reading(names, roles), missing)
     check_total_row(table, list(sample.variables.values()), sample.positions)
     for factor in (*sample.groups, *sample.absorbed, *table.variables(roles.by, "by")):

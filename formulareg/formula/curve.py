@@ -18,6 +18,7 @@ import numpy as np
 from formulareg.errors import FormulaError
 from formulareg.formula import syntax
 from formulareg.formula.expression import Expression, read_expression
+from formulareg.formula.learning import REDUCTIONS
 from formulareg.formula.parse import Formula, parse
 from formulareg.formula.syntax import QUOTE, Span, as_written, marked
 
@@ -151,7 +152,7 @@ def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
         **vars(base) | found,
         steps=tuple(reader.steps),
         parameters=reader.parameters,
-        data_names=tuple(name for name in columns if name in reader.read or name in dotted),
+        data_names=columns,
     )
 
 
@@ -170,7 +171,6 @@ class _Reader:
         self.parameters: dict[str, str | None] = {}
         self.factors: dict[str, Expression] = {}
         self.spans: dict[str, Span | None] = {}
-        self.read: set[str] = set()
         self._positions: dict[str, int] = {}
 
     def add(self, node: ast.expr) -> int:
@@ -183,7 +183,9 @@ class _Reader:
     def _step(self, node: ast.expr) -> Step:
         names = self._names(node)
         if names and names.issubset(self.columns):
-            return Step("factor", self._factor(ast.unparse(node)))
+            # A factor needs a value in each row.
+            spread = f" + 0 * {syntax.as_code(min(names))}" if self._is_summary(node) else ""
+            return Step("factor", self._factor(ast.unparse(node) + spread))
         with suppress(ValueError, TypeError):
             return Step("literal", ast.literal_eval(node))
         if name := _name(node):
@@ -222,9 +224,15 @@ class _Reader:
                 del parts[0]
             case ast.Attribute(ast.Name(owner)) if owner not in self.columns:
                 del parts[0]
-        found = {name for part in parts for name in self._names(part)}
-        self.read |= found
-        return found
+        return {name for part in parts for name in self._names(part)}
+
+    def _is_summary(self, node: ast.AST) -> bool:
+        """Tell whether a node reads columns only through summaries, such as ``x.max()``."""
+        match node:
+            case ast.Call(ast.Attribute(_, name) | ast.Name(name)) if name in REDUCTIONS:
+                return True
+        parts = ast.iter_child_nodes(node)
+        return _name(node) not in self.columns and all(map(self._is_summary, parts))
 
     def _is_data(self, node: ast.expr) -> bool:
         return bool(names := self._names(node)) and names.issubset(self.columns)

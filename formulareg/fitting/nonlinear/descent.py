@@ -82,7 +82,7 @@ def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
     """Approximate the curve at some values. The sum of squares is infinite if that fails."""
     parts = [_triangle(block.linearised(values, free)) for block in problem.blocks()]
     triangle = parts[0] if len(parts) == 1 else _triangle(np.vstack(parts).T)
-    if not math.isfinite(np.vdot(triangle, triangle)):
+    if not math.isfinite(triangle.sum() + triangle[:, -1].dot(triangle[:, -1])):
         return Point(values, math.inf, triangle, values, math.inf, 0.0)
     (scaled, lengths), residuals = unit_columns(triangle), triangle[:, -1]
     effects, start, target = residuals[:-1], values[free], values.copy()

@@ -4,7 +4,7 @@ from typing import Any
 
 from formulareg.data.dataset import Dataset
 from formulareg.data.partitions import is_dask
-from formulareg.design.build import Reading, Roles, from_reading
+from formulareg.design.build import Roles, read_rows
 from formulareg.errors import check_choice
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.dask_rows import needs_all_rows
@@ -31,9 +31,10 @@ def estimate_curve(
     if is_dask(data):
         raise needs_all_rows("nls()")
     table = Dataset(data if isinstance(text, str) else {})
-    formula = read_curve(text, table.names, settings.names)
+    levels = [str(name) for name in table.index.names if name is not None]
+    formula = read_curve(text, list(dict.fromkeys([*table.names, *levels])), settings.names)
     names = Namespace(formula, table)
     curve = Curve(formula, names)
-    sample, row_counts = from_reading(Reading(names, covariance.added_to(roles)), missing)
+    sample, row_counts = read_rows(names, covariance.added_to(roles), missing)
     settings.check(parameters_of(sample.design), formula.data_names)
     return finished(fit_curve(FitData.of(sample, row_counts), curve, settings), covariance)

@@ -61,7 +61,9 @@ class _Search:
         self.linear = np.intersect1d(problem.positions(names), free)
         self.nonlinear = np.setdiff1d(free, self.linear)
         self.drawn = self.nonlinear[np.isnan(known[self.nonlinear])]
-        self._drawn_names = {problem.parameters[j].name for j in self.drawn}
+        curve = problem.curve
+        rates = {problem.parameters[j].name for j in self.drawn} - curve.phases
+        self.angles = [i for i in curve.angles if curve.is_by_row and curve.depends[i] & rates]
 
     def run(self, first: Floats | None = None, rounds: int = _MOST_ROUNDS) -> Floats:
         """Return a few of the best minima, with the best first."""
@@ -121,12 +123,11 @@ class _Search:
         On evenly spaced rows, such a frequency fits exactly as well as a lower one.
         """
         result, curve = np.zeros(len(values), dtype=bool), self.problem.curve
-        if curve.angles and curve.is_by_row:
+        if self.angles:
             ends, places = self._extent
             steps = curve.values(ends.by_name(values), ends.numbers)
-            for angle in curve.angles:
-                if not curve.depends[angle].isdisjoint(self._drawn_names):
-                    result |= np.ptp(np.atleast_2d(steps[angle]), axis=1) > np.pi * (places - 1)
+            for angle in self.angles:
+                result |= np.ptp(steps[angle], axis=1) > np.pi * (places - 1)
         return result
 
     @cached_property

@@ -42,8 +42,23 @@ def least_squares_point(
         for point in tried[-len(starts) :]:
             is_lowest = point.ssr <= best.ssr * (1 + 1e-6) + 100 * best.rounding
             if is_lowest and point.has_converged and not _is_degenerate(problem, point, held):
-                return point, is_given and known is held
+                return _with_exact_zeros(problem, point, free), is_given and known is held
     raise _failure(problem, best, free)
+
+
+def _with_exact_zeros(problem: Problem, point: Point, free: Ints) -> Point:
+    """Set to 0 each multiplier whose term is only rounding, in a perfect fit.
+
+    Its term's other parameters, such as the rate of a decay of size 0, are then seen to be lost.
+    """
+    if point.ssr > point.rounding:
+        return point
+    values, sizes = point.values.copy(), point.values[free] * unit_columns(point.triangle)[1]
+    for j in free[sizes**2 <= 100 * point.rounding]:
+        if problem.curve.is_linear_in({problem.parameters[j].name}):
+            values[j] = 0
+    plainer = point_at(problem, values.clip(*problem.bounds), free)
+    return plainer if plainer.ssr <= plainer.rounding else point
 
 
 def _independent(problem: Problem, triangle: Floats) -> Mask:
