@@ -22,17 +22,7 @@ Values = TypeVar("Values", Floats, "pd.Series[float]")
 _MOST_NODES = 48  # with more distinct weights than this, the smearing is interpolated between some
 _NATURAL_LOGS = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 # Calls that change some of a column's values, and leave its scale as it was.
-_KEEP_SCALE = (
-    "astype",
-    "clip",
-    "fillna",
-    "mask",
-    "maximum",
-    "minimum",
-    "replace",
-    "round",
-    "where",
-)
+_KEEP_SCALE = frozenset("astype clip fillna mask nan_to_num replace round where".split())
 
 
 class Line(NamedTuple):
@@ -90,7 +80,10 @@ def read_inverse(fit: Fit, back_transform: str) -> Inverse:
             f"back_transform= undoes a logarithm or a square root, as in 'log(y) ~ x', but the "
             f"response is {design.response.name}. Leave it out to predict on that scale."
         )
-    (node, after), base = _undo_arithmetic(node, design), _NATURAL_LOGS.get(name, 1.0)
+    (node, after), base = (
+        _undo_arithmetic(node, design, is_inside=True),
+        _NATURAL_LOGS.get(name, 1.0),
+    )
     if name == "log1p":
         after = Line(after.slope, after.offset - after.slope)
     inverse = Inverse(Line(before.slope * base, before.offset * base), name != "sqrt", after)
@@ -99,10 +92,7 @@ def read_inverse(fit: Fit, back_transform: str) -> Inverse:
     if len(columns) > 1:  # a rate such as 1000 * y / z keeps its units, wherever the 1000 stands
         size = abs(after.slope)
         return replace(inverse, after=Line(after.slope / size, after.offset / size))
-    keeps_scale = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_KEEP_SCALE)
-    return (
-        inverse if rest.bare or keeps_scale or not columns else _to_column(fit, inverse, *columns)
-    )
+    return inverse if rest.bare or not columns else _to_column(fit, inverse, *columns)
 
 
 def _to_column(fit: Fit, inverse: Inverse, column: str) -> Inverse:
@@ -123,8 +113,13 @@ def _to_column(fit: Fit, inverse: Inverse, column: str) -> Inverse:
     )
 
 
-def _undo_arithmetic(node: ast.AST, design: Design) -> tuple[ast.AST, Line]:
-    """Strip sums and products with constants. Return the rest, and the line that undoes them."""
+def _undo_arithmetic(
+    node: ast.AST, design: Design, *, is_inside: bool = False
+) -> tuple[ast.AST, Line]:
+    """Strip sums and products with constants. Return the rest, and the line that undoes them.
+
+    Inside the logarithm or root, also strip what only tidies values, as ``y.clip(lower=1)`` does.
+    """
     slope, offset = 1.0, 0.0
     while True:
         match node:
@@ -142,9 +137,27 @@ def _undo_arithmetic(node: ast.AST, design: Design) -> tuple[ast.AST, Line]:
             ):
                 scale = {ast.Mult: number, ast.Sub: -1.0}.get(type(op), 1.0)
                 shift = 0.0 if isinstance(op, ast.Mult) else number
+            case ast.Call() if is_inside and (tidied := _tidied(node, design)):
+                inner, scale, shift = tidied, 1.0, 0.0
             case _:
                 return node, Line(slope, offset)
         node, slope, offset = inner, slope / scale, (offset - shift) / scale
+
+
+def _tidied(call: ast.Call, design: Design) -> ast.expr | None:
+    """Return the argument whose scale a call is known to keep."""
+    match call:
+        case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), name), arguments):
+            if name in ("maximum", "minimum", "fmax", "fmin", "where"):  # one side is a number
+                sides = [side for side in arguments[-2:] if _constant(side, design) is None]
+                sides = [side for side in sides if ast.unparse(side) != "np.nan"]
+                return sides[0] if len(sides) == 1 else None
+            return arguments[0] if name in _KEEP_SCALE and arguments else None
+        case ast.Call(ast.Attribute(owner, name)) if name in _KEEP_SCALE:
+            return None if getattr(owner, "id", None) in design.constants else owner
+        case ast.Call(ast.Name("round"), [value, *_]) if "round" not in design.constants:
+            return value
+    return None
 
 
 def _constant(node: ast.expr, design: Design) -> float | None:

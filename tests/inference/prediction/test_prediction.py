@@ -178,3 +178,29 @@ def test_a_row_far_outside_the_fitted_range_draws_a_warning(method):
     assert len(predict({"flipper_length_mm": [120, 280, None], "year": [2008] * 3})) == 3
     with pytest.warns(fr.FormularegWarning, match=r"1 row, flipper_length_mm .*\(172 to 231\)"):
         predict({"flipper_length_mm": [19, 190], "year": [2008, 2008]})
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        *("np.maximum(100 * y, 1)", "np.minimum(1e9, y * 100)", "(100 * y).clip(lower=1)"),
+        *("np.where(y > 0, 100 * y, 1)", "round(100 * y)", "100 * np.round(y, 3)", "ground(y)"),
+    ],
+)
+def test_tidying_inside_a_logarithm_does_not_change_the_scale(small, inner):
+    def ground(values):
+        return 100 * values
+
+    found, expected = (
+        fr.ols(f"log({response}) ~ x", small).predict(small, back_transform="median")
+        for response in (inner, "y")
+    )
+    assert_allclose(found, expected)
+
+
+def test_a_function_is_not_known_by_the_end_of_its_name(small):
+    def turnaround(values):
+        return values**2 + values
+
+    with pytest.raises(fr.FormularegError, match="does not lead"):
+        fr.ols("log(turnaround(y)) ~ x", small).predict(small, back_transform="median")
