@@ -191,7 +191,7 @@ def solve_rows(
         return replace(found, error_squares=found.error_squares + error_squares)
 
     small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
-    precision = FULL_PRECISION if small and not sums else 0
+    precision = FULL_PRECISION if (small or count < layout.size - 1) and not sums else 0
     sums = sums or read(precision, None)
     while isinstance(solution := solve(layout, sums, count, precision), int):
         precision, shift = solution, sums.shift

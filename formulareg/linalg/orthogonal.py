@@ -117,6 +117,49 @@ def orthogonalise(
     )
 
 
+def orthogonalise_wide(
+    gram: Doubled, excluded: Mask, raw_squares: Floats, contrasts: Floats, precision: int, rows: int
+) -> Orthogonal:
+    """Do as `orthogonalise`, for so many `rows`, in time that grows as rows² × columns.
+
+    Once the rank equals the number of rows, every later column is aliased. Its coordinates are
+    TᵀG, and it needs no factorisation.
+    """
+    size, width = len(excluded), rows + 8
+    while 2 * width < size:
+        first, later = np.append(np.arange(width), size - 1), slice(width, -1)
+        block = Doubled(*(part[np.ix_(first, first)] for part in gram))
+        found = orthogonalise(
+            block, excluded[first], raw_squares[first], contrasts[:, first], precision
+        )
+        if np.count_nonzero(found.kept) == rows:
+            break
+        width *= 2
+    else:
+        return orthogonalise(gram, excluded, raw_squares, contrasts, precision)
+    assert found.contrasts is not None
+    basis = found.combinations * found.kept
+    scale = np.ldexp(1.0, -(np.frexp(block.high.diagonal())[1] >> 1))
+    others = Doubled(*(part[later, first] * scale for part in gram))
+    along = doubled.matmul_rounded(others, basis / scale[:, None], precision).T
+    combinations, coordinates = np.eye(size), np.zeros((size, size))
+    combinations[np.ix_(first, first)], combinations[first, later] = (
+        found.combinations,
+        -basis @ along,
+    )
+    coordinates[np.ix_(first, first)], coordinates[first, later] = found.coordinates, along
+    unshifted, kept, residual = contrasts.copy(), np.zeros(size, dtype=bool), np.zeros((2, size))
+    unshifted[:, later] -= found.contrasts @ along
+    unshifted[:, first], kept[first], residual[:, first] = (
+        found.contrasts,
+        found.kept,
+        found.residual,
+    )
+    return Orthogonal(
+        combinations, Doubled(*residual), coordinates, kept, found.residual_squares, unshifted
+    )
+
+
 def _factor_and_invert(
     gram: Floats, floor: Floats, excluded: Mask
 ) -> tuple[Floats, Floats, Mask, float]:

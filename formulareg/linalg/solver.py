@@ -18,7 +18,12 @@ from formulareg.linalg.cross_products import (
     relative_noise,
 )
 from formulareg.linalg.doubled import Doubled
-from formulareg.linalg.orthogonal import ROUNDING, Orthogonal, orthogonalise, orthogonalise_once
+from formulareg.linalg.orthogonal import (
+    ROUNDING,
+    Orthogonal,
+    orthogonalise_once,
+    orthogonalise_wide,
+)
 
 TOLERANCE = 1e-10  # the greatest relative error accepted from plain cross-products
 TARGET_ERROR = 1e-13  # the relative error to aim for, if the rows must be read again
@@ -105,7 +110,7 @@ def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> So
             shift[layout.subterm_of[unusable[layout.lower_order_of]]] = 0
             sums = sums.moved(layout, shift)
         shifts = sums.shift[layout.subterm_of]
-        found = _orthogonalise(layout, sums, shifts, excluded, precision)
+        found = _orthogonalise(layout, sums, shifts, excluded, precision, count)
         if found is None:
             return FULL_PRECISION
         if np.count_nonzero(found.kept) == layout.size - 1:
@@ -117,7 +122,7 @@ def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> So
     has_constant = layout.intercept or layout.has_all_dummies
     if not has_constant and _nearly_spans_constant(found, sums):
         none_excluded, offsets = np.zeros_like(excluded), centred.shift[layout.subterm_of]
-        with_constant = _orthogonalise(layout, centred, offsets, none_excluded, precision)
+        with_constant = _orthogonalise(layout, centred, offsets, none_excluded, precision, count)
         if with_constant is None:
             return FULL_PRECISION
         has_constant = with_constant.kept.sum() <= found.kept.sum()
@@ -137,7 +142,7 @@ def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> So
 
 
 def _orthogonalise(
-    layout: Layout, sums: CrossProducts, shifts: Floats, excluded: Mask, precision: int
+    layout: Layout, sums: CrossProducts, shifts: Floats, excluded: Mask, precision: int, count: int
 ) -> Orthogonal | None:
     """Orthogonalise; None if only greater precision can tell whether some column is aliased."""
     squares = sums.gram.high.diagonal()
@@ -149,8 +154,8 @@ def _orthogonalise(
         # The unshifted intercept, b₀ − Σ shiftⱼ bⱼ, may cancel, so find it in doubled precision.
         itself, higher_order = layout.by_lower_order
         contrasts = itself - higher_order * shifts
-        found = orthogonalise(
-            sums.gram, excluded, raw_squares, contrasts, max(precision, FULL_PRECISION)
+        found = orthogonalise_wide(
+            sums.gram, excluded, raw_squares, contrasts, max(precision, FULL_PRECISION), count
         )
         if precision >= FULL_PRECISION:
             return found

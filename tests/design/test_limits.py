@@ -46,3 +46,21 @@ def test_a_fit_never_holds_the_design_matrix(frame):
         assert tracemalloc.get_traced_memory()[1] < 0.1 * 8 * model.nobs * len(model.params)
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore::formulareg.FormularegWarning")
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ 0 + .", "y ~ . + x0:g"])
+@pytest.mark.parametrize("copies", [0, 25])
+def test_far_more_columns_than_rows(formula, copies):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(100, 3, size=(12, 120))).add_prefix("x")
+    frame.iloc[:, 1 : 1 + copies] = np.outer(frame.x0, 2.0 ** np.arange(copies))
+    frame = frame.assign(y=rng.normal(size=12), g=list("abc") * 4)
+    model = fr.ols(formula, frame)
+    kept = model.params.dropna()
+    assert (len(kept), model.df_resid) == (12, 0)
+    matrix = model.design_matrix()
+    np.testing.assert_allclose(kept, np.linalg.solve(matrix[kept.index], frame.y), rtol=1e-7)
+    # Only rows that are combinations of the fitted ones can be predicted.
+    np.testing.assert_allclose(model.predict(frame), frame.y, atol=1e-8)
+    assert model.predict(frame.assign(x119=0)).isna().all()
