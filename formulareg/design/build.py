@@ -21,6 +21,7 @@ from formulareg.design.factor import (
     describe_response,
     encode,
 )
+from formulareg.design.new_rows import check_countable
 from formulareg.design.rows import (
     Evaluated,
     RowCounts,
@@ -225,6 +226,8 @@ def read_rows(names: Namespace, roles: Roles, missing: str) -> tuple[Sample, Row
     for factor in (*sample.groups, *sample.absorbed, *table.variables(roles.by, "by")):
         if factor.kind == "label" and len(factor.cells[1]) <= MOST_SPELLINGS:
             warn_of_lookalikes(factor.name, sample.cells(factor)[1].tolist())
+    if "counts" in sample.extras:
+        check_countable(sample)
     table.keep_unread_columns()
     return sample, row_counts
 

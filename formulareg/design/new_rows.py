@@ -108,6 +108,20 @@ def check_unchanged(sample: Sample) -> None:
         )
 
 
+def check_countable(sample: Sample) -> None:
+    """Refuse an expression that looks at other rows, and would take each counted row as one."""
+    design = sample.design
+    keys = [
+        key for key, binding in _bindings(sample, [RESPONSE, *design.factors]) if binding.inputs
+    ]
+    if expression := depends_on_other_rows(sample, keys):
+        raise design.formula.error(
+            expression,
+            f"{expression.name} looks at other rows, and cannot allow for counts=. Make it a "
+            "column before fitting.",
+        )
+
+
 def _factor(design: Design, key: str) -> Factor:
     return design.response if key == RESPONSE else design.factors[key]
 

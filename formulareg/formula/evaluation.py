@@ -8,11 +8,12 @@ import pandas as pd
 from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.errors import DataError, FormularegError, FormularegWarning
+from formulareg.formula.calls import Gaps, names_missing_values
 from formulareg.formula.expression import MISSING_AWARE, Expression, Step, too_many_arguments
 from formulareg.formula.learning import REDUCTIONS, Learning, PartialState
 from formulareg.formula.names import Namespace
 from formulareg.formula.operands import is_coded, operand
-from formulareg.formula.steps import Gaps, Steps, handles_missing
+from formulareg.formula.steps import Steps
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints
 
@@ -93,7 +94,9 @@ class Binding:
             has_lambda = not (
                 expression.only_steps or MISSING_AWARE.isdisjoint(expression.attributes)
             )
-            if has_lambda or any(map(handles_missing, [*self.functions, *self.namespace.values()])):
+            if has_lambda or any(
+                map(names_missing_values, [*self.functions, *self.namespace.values()])
+            ):
                 return []
         return [v for v in self.inputs.values() if v.name not in expression.may_be_missing]
 
@@ -126,7 +129,7 @@ class Binding:
         if result.variable.is_text and self.plain and not result.categorical:
             self._refuse_disguised()  # "2" * 2 is "22"
         lost, failed = (NOWHERE if rows is False else np.flatnonzero(rows) for rows in gaps[:2])
-        if not self.plain:
+        if not self.plain and len(result.variable.missing):
             lost = np.union1d(lost, np.setdiff1d(result.variable.missing, failed))
         return result._replace(lost=lost, failed=failed)
 

@@ -84,7 +84,7 @@ class Learning:
         """Tell whether a value has one element for each row, in the order of the rows."""
         if not isinstance(value, ARRAYS) or value.shape[:1] != self.index.shape:
             return False
-        return not isinstance(value, pd.Series | pd.DataFrame) or value.index.equals(self.index)
+        return not isinstance(value, (pd.Series, pd.DataFrame)) or value.index.equals(self.index)
 
     def is_summary(self, value: Any) -> bool:
         """Tell whether a value is plain data in which the rows are no longer to be found."""

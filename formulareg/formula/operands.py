@@ -15,7 +15,7 @@ from formulareg.linalg.arrays import Floats, Ints
 
 ARRAYS = (np.ndarray, pd.Series, pd.DataFrame, pd.Index, ExtensionArray)
 # What a function raises for a missing value, or for a dtype that it cannot take.
-UNSUITED = (TypeError, ValueError, AttributeError, OverflowError)
+UNSUITED = (TypeError, ValueError, AttributeError, OverflowError, IndexError)
 
 # It runs a step, after passing each of its arguments through a function.
 Attempt = Callable[[Callable[[Any], Any]], Any]
@@ -87,18 +87,25 @@ def power(base: Any, exponent: Any) -> Any:
     return base**exponent
 
 
-def without_overflow(attempt: Attempt, arrays: list[Any], *, is_arithmetic: bool) -> Any:
+def without_overflow(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) -> Any:
     """Run a step on integers as they are, unless it overflows or needs floats.
 
     An overflow shows as a difference from the same step on floats. Inside a function that may also
     be floats' own rounding, or their text ("12.0"), so Python's unbounded integers decide.
     """
+    whole = [value for value in data if kind_of(value) in "iub" and value.dtype != bool]
     try:  # a function may edit its arguments, which are needed again
-        result = attempt(lambda value: value if is_arithmetic else _copied(value))
+        result = attempt(_copied if whole and not is_arithmetic else lambda value: value)
     except UNSUITED:
+        if not whole:
+            raise
         return attempt(as_floats)
-    if is_arithmetic and kind_of(result) not in "iu":
+    if not whole or (is_arithmetic and kind_of(result) not in "iu"):
         return result
+    if is_arithmetic and not data[1:]:  # it is largest at the least or the greatest value, or at 0
+        with suppress(*UNSUITED):
+            if np.abs(attempt(_extremes)).max() < 2.0**62:
+                return result
     try:
         found = _numbers(result)
         approximate = attempt(as_floats)
@@ -113,11 +120,16 @@ def without_overflow(attempt: Attempt, arrays: list[Any], *, is_arithmetic: bool
     try:
         exact = _numbers(attempt(lambda v: v.astype(object) if kind_of(v) in "iu" else v))
     except Exception:  # np.log, for one, takes no Python integers
-        are_exact = all(np.nanmax(np.abs(_numbers(array))) < 2**53 for array in arrays)
+        are_exact = all(np.nanmax(np.abs(_numbers(array))) < 2**53 for array in whole)
         return approximate if are_exact else result
     if _agree(found, exact):
         return result
     return pd.Series(exact, result.index) if isinstance(result, pd.Series) else exact[()]
+
+
+def _extremes(value: Any) -> Floats:
+    least, greatest = float(value.min()), float(value.max())
+    return np.array([least, min(max(least, 0), greatest), greatest])
 
 
 def _copied(value: Any) -> Any:
@@ -127,13 +139,17 @@ def _copied(value: Any) -> Any:
 def _numbers(value: Any) -> Floats:
     """Return a step's result as floats. Text is refused, even if it spells numbers."""
     values = np.asarray(as_floats(value))
+    if values.dtype == np.float64:
+        return values
     if values.dtype.kind not in "iufbO" or any(isinstance(v, str) for v in values.flat[:100]):
         raise TypeError
     return np.asarray(np.where(pd.isna(values), np.nan, values), dtype=float)
 
 
 def _agree(first: Floats, second: Floats) -> bool:
-    return first.shape == second.shape and np.allclose(first, second, 1e-9, 0, equal_nan=True)
+    if first.shape != second.shape:
+        return False
+    return bool((first == second).all()) or np.allclose(first, second, 1e-9, 0, equal_nan=True)
 
 
 def spread(values: Any, rows: Ints, index: pd.Index) -> Any:

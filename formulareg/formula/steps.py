@@ -5,50 +5,32 @@ from the data has `Gaps` beside it, which a step passes on unless it has its own
 """
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulareg.errors import DataError
-from formulareg.formula.expression import CHOICES, MISSING_AWARE, ORDERED, Expression, Step
-from formulareg.formula.learning import REDUCTIONS, Learning
+from formulareg.formula.calls import Call, Gaps, Rows
+from formulareg.formula.expression import CHOICES, ORDERED, Expression, Step
+from formulareg.formula.learning import Learning
 from formulareg.formula.operands import (
     UNSUITED,
-    Attempt,
     as_counts,
     kind_of,
     spread,
     widened,
     without_overflow,
 )
-from formulareg.formula.scope import SETTINGS, is_users
+from formulareg.formula.scope import SETTINGS
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints
 
-Rows = Any  # a mask, or False for no rows
 _COMPARISONS = frozenset("between eq ge gt isin le lt ne".split())
-_MOST_LEAVES = 5_000  # a longer list holds values, not columns
-
-
-class Gaps(NamedTuple):
-    """The rows in which a value is missing, and those in which arithmetic failed, as in log(-1).
-
-    `single_precision` says whether the value comes from float32 columns alone.
-    """
-
-    missing: Rows = False
-    failed: Rows = False
-    single_precision: bool = False
-
-
-def handles_missing(function: object) -> bool:
-    """Tell whether a function of the user's names a method such as ``fillna`` or ``isna``."""
-    code = getattr(getattr(function, "func", function), "__code__", None)
-    return bool(code and is_users(code) and not MISSING_AWARE.isdisjoint(code.co_names))
+_MOST_COLUMNS = 5_000  # a longer list holds values, not columns
 
 
 class Steps:
@@ -82,21 +64,21 @@ class Steps:
         return self.functions[number](*arguments, **options)
 
     def _step(self, number: int, /, *given: Any, **options: Any) -> Any:
-        step, function, learning = (
+        """Take one step: on constants, by what the fit learnt, or on the rows."""
+        step, function, arguments = (
             self.expression.steps[number],
             self.functions[number],
-            self.learning,
+            list(given),
         )
-        arguments = list(given)
         if step.kind == "method" and id(arguments[0]) not in self._known:  # as in pd.cut(x, 3)
             function = getattr(arguments.pop(0), step.name)
-        data = [value for value in _leaves([*arguments, options]) if id(value) in self._known]
+        data = self._from_data([*arguments, *options.values()])
         if not data and not isinstance(function, Transform):
             return self._constant(step, function(*arguments, **options), arguments)
-        key, inherited = learning.key(step), self._joined(data)
-        missing = None if inherited.missing is False else inherited.missing
+        learning, inherited = self.learning, self._joined(data)
+        key, missing = learning.key(step), None if inherited.missing is False else inherited.missing
         if isinstance(function, Transform):
-            everywhere = self.expression.uses_order()
+            everywhere = self.expression.uses_order()  # a lag needs rows that are not fitted
             result = learning.transform(
                 key, function, arguments, options, missing=missing, everywhere=everywhere
             )
@@ -106,50 +88,59 @@ class Steps:
             return self._passed_on(result, inherited, nan_is_fault=False)
         if key in learning.learned:
             return learning.learned[key]
-
-        is_arithmetic = step.kind == "operator" or isinstance(function, np.ufunc)
-        handles = step.handles_missing or (
-            not is_arithmetic and len(data) == 1 and any(map(handles_missing, [function, *given]))
-        )
-
-        def compute(rows: Ints | None = None) -> Any:
-            def attempt(convert: Callable[[Any], Any]) -> Any:
-                def prepared(value: Any) -> Any:
-                    return convert(learning.taken(self._prepared(value, step, handles), rows))
-
-                values, named = self._mapped(prepared, [arguments, options])
-                return function(*values, **named)
-
-            return _exactly(attempt, data, is_arithmetic=is_arithmetic)
-
-        if _is_reduction(step, arguments, options) and learning.is_by_row(arguments[0]):
+        call = Call(step, function, arguments, options, data)
+        if call.is_reduction and learning.is_by_row(arguments[0]):
             usable = learning.fitted(None if missing is None else ~missing)
-            return learning.remember(key, lambda: compute(learning.rows(usable)))
+            return learning.remember(key, lambda: self._computed(call, learning.rows(usable)))
+        return self._on_rows(call, key, inherited)
+
+    def _on_rows(self, call: Call, key: str, inherited: Gaps) -> Any:
+        """Make a call on all rows, and keep its result if that turns out to be a summary."""
+        step, learning, faults = call.step, self.learning, len(self._faults)
         if learning.counts is not None and step.name in ORDERED:
             raise DataError(
                 f"{step.name}() would take each counted row as one. Make it a column before fitting"
             )
-        faults = len(self._faults)
         try:
-            result = compute()
+            result = self._computed(call)
         except UNSUITED as error:
-            result = self._on_complete_rows(compute, inherited, error, may_skip=not handles)
+            result = self._on_complete_rows(call, inherited, error)
         if not learning.frozen and learning.is_summary(result):
-            is_counted = learning.counts is not None
-            return learning.remember(
-                key, lambda: compute(learning.rows(None)) if is_counted else result
-            )
+            if learning.counts is not None:
+                result = self._computed(call, learning.rows(None))
+            return learning.remember(key, lambda: result)
         if pd.api.types.is_scalar(result):
             return result
-        if handles:
+        if call.handles_missing:
             return self._handled(step, result, inherited)
-        if step.name in CHOICES:
+        if step.name in CHOICES and inherited.absent is not False:
             with suppress(*UNSUITED):  # a condition may also be a function
-                inherited = self._chosen(step, *arguments, **options)
-        is_arithmetic |= any(isinstance(argument, np.ufunc) for argument in arguments)  # in apply()
-        return self._passed_on(
-            result, inherited, nan_is_fault=is_arithmetic or len(self._faults) > faults
-        )
+                inherited = self._chosen(step, *call.arguments, **call.options)
+        is_fault = call.is_arithmetic or len(self._faults) > faults
+        is_fault |= isinstance(call.arguments[-1:] and call.arguments[-1], np.ufunc)  # in apply()
+        return self._passed_on(result, inherited, nan_is_fault=is_fault)
+
+    def _computed(self, call: Call, rows: Ints | None = None) -> Any:
+        """Make a call on some rows, or on all."""
+
+        def attempt(convert: Callable[[Any], Any]) -> Any:
+            def prepared(value: Any) -> Any:
+                return convert(self.learning.taken(self._prepared(value, call), rows))
+
+            options = {name: self._mapped(prepared, value) for name, value in call.options.items()}
+            return call.function(*[self._mapped(prepared, a) for a in call.arguments], **options)
+
+        return without_overflow(attempt, call.data, is_arithmetic=call.is_arithmetic)
+
+    def _from_data(self, values: Iterable[Any]) -> list[Any]:
+        """Return those of some arguments that come from the data, also from lists and dicts."""
+        found = []
+        for value in values:
+            if id(value) in self._known:
+                found.append(value)
+            elif type(value) in (list, tuple, dict) and len(value) <= _MOST_COLUMNS:
+                found += self._from_data(value.values() if type(value) is dict else value)
+        return found
 
     def _constant(self, step: Step, value: Any, arguments: list[Any]) -> Any:
         """Keep a setting that is read from a module or a class, which the fit cannot copy."""
@@ -172,49 +163,49 @@ class Steps:
         """Convert each value that comes from the data, wherever it stands among the arguments."""
         if id(value) in self._known:
             return convert(value)
-        if type(value) in (list, tuple) and len(value) <= _MOST_LEAVES:
+        if type(value) in (list, tuple) and len(value) <= _MOST_COLUMNS:
             return type(value)(self._mapped(convert, item) for item in value)
-        if type(value) is dict and len(value) <= _MOST_LEAVES:
+        if type(value) is dict and len(value) <= _MOST_COLUMNS:
             return {name: self._mapped(convert, item) for name, item in value.items()}
         return value
 
-    def _prepared(self, value: Any, step: Step, handles: bool) -> Any:
+    def _prepared(self, value: Any, call: Call) -> Any:
         """Return a value from the data as a step should see it."""
-        gaps, kind = self.gaps(value), kind_of(value)
+        step, gaps, kind = call.step, self.gaps(value), kind_of(value)
         if step.name in _COMPARISONS and kind == "f" and gaps.single_precision:
             return value.astype(np.float32)  # 0.1 in float32 is not 0.1 in float64
         if step.kind == "operator" and step.name in ("add", "sub"):
             return as_counts(value)
-        absent = gaps.missing | gaps.failed
-        if absent is False or not self.learning.is_by_row(value) or value.ndim > 1:
+        if (absent := gaps.absent) is False or not self.learning.is_by_row(value) or value.ndim > 1:
             return value
-        if handles:  # it must see the gaps that the value hides
+        if call.handles_missing:  # it must see the gaps that the value hides
             column = pd.Series(value, self.learning.index)
             return (column.convert_dtypes() if kind in "iub" else column).mask(absent)
         if step.name in CHOICES and kind == "b":
             return value if isinstance(value, np.ndarray) else value.fillna(False).astype(bool)
         return value
 
-    def _on_complete_rows(
-        self, compute: Callable[[Ints], Any], gaps: Gaps, error: Exception, *, may_skip: bool
-    ) -> Any:
-        """Spare a step such as ``astype(int)`` the missing values, or all rows not fitted."""
-        absent = gaps.missing | gaps.failed
-        complete = None if absent is False else ~absent
-        for usable in (complete, self.learning.fitted(complete)) if may_skip else ():
+    def _on_complete_rows(self, call: Call, gaps: Gaps, error: Exception) -> Any:
+        """Spare a call such as ``astype(int)`` the missing values, or all rows not fitted."""
+        complete = None if gaps.absent is False else ~gaps.absent
+        for usable in () if call.handles_missing else (complete, self.learning.fitted(complete)):
             if usable is not None:
                 with suppress(*UNSUITED):
                     rows = np.flatnonzero(usable)
-                    return spread(compute(rows), rows, self.learning.index)
+                    return spread(self._computed(call, rows), rows, self.learning.index)
         raise error
 
     def _nans(self, value: Any) -> Rows:
         """Return the rows in which a value shows that it is missing."""
         index = self.learning.index
         if self.learning.is_by_row(value):
-            absent = np.asarray(pd.isna(value))
-            return _or_false(
-                absent.reshape(len(index), -1).any(axis=1) if absent.ndim > 1 else absent
+            values = value.array if isinstance(value, pd.Series) else value
+            absent = np.isnan(np.asarray(values)) if kind_of(value) == "f" else pd.isna(values)
+            absent = _or_false(np.asarray(absent))
+            return (
+                absent
+                if absent is False or absent.ndim == 1
+                else absent.reshape(len(index), -1).any(axis=1)
             )
         if isinstance(value, pd.Series) and len(value) == len(index) and index.is_unique:
             return _or_false(index.isin(value.index[value.isna()]))  # the rows in another order
@@ -259,32 +250,8 @@ class Steps:
         return Gaps(_or_false(missing), _or_false(failed))
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    """Yield a value, and all that it holds if it is a list, a tuple or a dict."""
-    yield value
-    if type(value) in (list, tuple, dict) and len(value) <= _MOST_LEAVES:
-        for item in value.values() if type(value) is dict else value:
-            yield from _leaves(item)
-
-
-def _exactly(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) -> Any:
-    whole = [value for value in data if kind_of(value) in "iub" and value.dtype != bool]
-    if not whole:
-        return attempt(lambda value: value)
-    return without_overflow(attempt, whole, is_arithmetic=is_arithmetic)
-
-
-def _is_reduction(step: Step, arguments: list[Any], options: dict[str, Any]) -> bool:
-    """Tell whether a step summarises down the rows, and not along each."""
-    if step.name not in REDUCTIONS or step.kind == "attribute" or not arguments:
-        return False
-    has_axis = arguments[1:] and getattr(arguments[0], "ndim", 1) > 1
-    axis = options.get("axis", arguments[1] if has_axis else 0)
-    return not isinstance(axis, int | str) or axis in (0, "index")
-
-
 def _or_false(rows: Rows) -> Rows:
-    return rows if rows is not False and np.any(rows) else False
+    return rows if rows is not False and np.count_nonzero(rows) else False
 
 
 def _without(rows: Rows, others: Rows) -> Rows:

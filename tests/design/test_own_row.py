@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 import formulareg as fr
 from tests.formula.generated import BY_ROW, OTHER_ROWS, SUMMARIES, expressions, frames, twice  # noqa: F401
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*far outside the fitted range")
 CAP = 100
 
 

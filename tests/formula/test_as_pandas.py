@@ -212,3 +212,9 @@ def test_new_formulas_leave_the_warning_filters_alone(small, monkeypatch):
         models = list(pool.map(lambda i: fr.ols(f"y ~ I(z + {i}.125)", small), range(16)))
     assert len(models) == 16
     assert not entered
+
+
+@pytest.mark.parametrize("term", ["z.rank()", "z.pipe(lambda v: v / v.sum())"])
+def test_other_rows_cannot_be_looked_at_with_counts(small, term):
+    with pytest.raises(fr.FormularegError, match="(?s)count.*Make it a column"):
+        fr.ols(f"y ~ {term}", small, counts="w")
