@@ -40,7 +40,7 @@ _CLASS = re.compile(r"\d+ ?(?:[-–] ?\d*|\+|or more|plus)|[<>≤≥]=? ?\d+")  
 _GROUPED_BY_COMMAS = re.compile(r"\D*[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3}(?:\.\d+)?\D*")
 # "NA", "none" and "missing" are left out, since they are often meant as levels.
 _MARKS_MISSING = {"", *"? - – — -- . .. n.a. n.a n/a #n/a nan null".split()}
-_ZERO_WIDTH = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))
+_INVISIBLE = dict.fromkeys([*range(9), *range(14, 28), *map(ord, "\u00ad\u200b\u200e\u2060\ufeff")])
 _FEW_LEVELS = 20  # fewer values with a unit, such as three doses, are likely to be meant as levels
 
 
@@ -74,7 +74,7 @@ def refuse_disguised(variable: Variable, values: Sequence[object] = ()) -> None:
     for value, text in zip(examined, texts, strict=True):
         numeric = isinstance(value, Number) or _NUMBER.fullmatch(text)
         (numbers if numeric or (with_units and _MEASURE.fullmatch(text)) else others).append(value)
-    words = [v for v in others if plain_text(str(v)) not in (*_MARKS_MISSING, "na", "missing")]
+    words = [value for value in others if not _marks_missing(value)]
     if len(numbers) <= len(words) or (not with_units and _are_classes(texts)):
         return
     if len(examined) < len(values):  # the stray values are what the user needs to see
@@ -84,6 +84,13 @@ def refuse_disguised(variable: Variable, values: Sequence[object] = ()) -> None:
     raise DataError(
         f"{name} holds numbers as text ({listing(numbers, most=3)}{strays}). {remedies} {as_levels}"
     )
+
+
+def _marks_missing(value: object) -> bool:
+    """Tell whether a value that stands among numbers can only mean that one is missing."""
+    text = plain_text(str(value))
+    is_spreadsheet_error = text.startswith("#") and text.endswith(("!", "?"))
+    return is_spreadsheet_error or text in (*_MARKS_MISSING, "na", "missing")
 
 
 def _are_seasons(texts: Sequence[str]) -> bool:
@@ -126,7 +133,7 @@ def _remedies(variable: Variable, numbers: list[str], strays: list[object]) -> I
                 "The header is repeated among the rows, as when files are joined: read each file "
                 "by itself, and join them with pd.concat."
             )
-        elif plain_text(text) in _MARKS_MISSING or not _is_only_first(codes, labels, stray):
+        elif _marks_missing(stray) or not _is_only_first(codes, labels, stray):
             marks.append(stray)
         else:
             options.append("skiprows=[1] (if its first row holds units)")
@@ -142,7 +149,7 @@ def _remedies(variable: Variable, numbers: list[str], strays: list[object]) -> I
         )
     elif not (options or strays):
         yield f"Convert it with pd.to_numeric(data[{name!r}])."
-    elif len(options) == 1 and len(marks) == len(strays) > 0:
+    elif len(options) == 1 and strays and all(map(_marks_missing, strays)):
         yield f"Or convert it with pd.to_numeric(data[{name!r}], errors='coerce')."
 
 
@@ -169,7 +176,7 @@ def lookalikes(levels: Iterable[object]) -> list[list[str]]:
     spellings: dict[str, list[str]] = {}
     for level in levels:
         if isinstance(level, str):
-            plain = plain_text(unicodedata.normalize("NFKC", level).translate(_ZERO_WIDTH))
+            plain = plain_text(unicodedata.normalize("NFKC", level).translate(_INVISIBLE))
             spellings.setdefault(plain.removesuffix(".") or plain, []).append(level)
     return [alike for alike in spellings.values() if len(alike) > 1]
 

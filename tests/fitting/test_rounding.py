@@ -26,7 +26,7 @@ def test_float32_columns_are_aliased_within_their_rounding(n, dtype):
         assert model.predict({"c": 20, "f": 68.1}).isna().all()
 
 
-@pytest.mark.filterwarnings("ignore:Some columns are combinations")
+@pytest.mark.filterwarnings("ignore:Some columns are combinations", "ignore:F is NaN for c, f")
 def test_other_terms_are_still_estimable():
     frame = temperatures(300)
     ours, plain = (fr.ols(f"y ~ C(g) + c{more}", frame) for more in (" + f", ""))
