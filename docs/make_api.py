@@ -11,7 +11,7 @@ PAGE = Path(__file__).with_name("api.md")
 TOPICS = {
     "Every model": "Model TestResult",
     "Linear models": "ols LinearModel ols_by GroupedModels",
-    "Generalised linear models": "glm logit probit poisson GeneralizedLinearModel",
+    "Generalised linear models": "glm logit probit poisson GeneralizedLinearModel LackOfFitResult",
     "Curves": "nls NonlinearModel ChiSquareResult",
     "Choosing a model": "anova compare select_degree DegreeSelection",
     "Regression to the mean": "regression_to_mean RegressionToMean",

@@ -33,6 +33,7 @@ from formulareg.model.linear import LinearModel, ols
 from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
 from formulareg.render import ResultFrame, Summary
+from formulareg.reports.generalized import LackOfFitResult
 from formulareg.reports.known_errors import ChiSquareResult
 from formulareg.reports.regression import TestResult
 
@@ -49,6 +50,7 @@ __all__ = [
     "GroupedModels",
     "HomogeneityResult",
     "IndependenceResult",
+    "LackOfFitResult",
     "LinearModel",
     "Model",
     "NonlinearModel",

@@ -16,6 +16,7 @@ from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, check_choice, plural
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.formula.transforms import HIGHEST_DEGREE
 from formulareg.inference.derivatives import factor_derivative
@@ -165,12 +166,15 @@ class Criteria(NamedTuple):
         NaN for an exact fit, and for a response that cannot be put on the common scale.
     scale
         The column on whose scale they have been put, if the responses differ.
+    same_kind
+        Whether the likelihoods are all densities, or all probabilities.
     """
 
     aic: list[float]
     scale: str | None
     same_rows: bool
     same_response: bool
+    same_kind: bool = True
 
 
 def plain_name(name: str) -> str:
@@ -181,6 +185,10 @@ def plain_name(name: str) -> str:
 def comparable_aic(fits: Sequence[Fit]) -> Criteria:
     """Return AICs, with the Jacobian of each response's transform where these differ."""
     aic = [math.nan if fit.is_exact else fit.aic for fit in fits]
+    discrete = {isinstance(fit, GeneralizedFit) and fit.is_discrete for fit in fits}
+    if True in discrete:  # a probability is the same on any scale, so it takes no Jacobian
+        rows = _same_rows(fits)
+        return Criteria(aic, None, rows, not rows or _same_values(fits, None), len(discrete) == 1)
     differ = len({plain_name(fit.design.response.name) for fit in fits}) > 1
     column = _common_column(fits) if differ else None
     if differ and column is None:

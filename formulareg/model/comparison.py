@@ -8,6 +8,8 @@ import pandas as pd
 
 from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.inference.hypotheses.likelihood_ratio import nested_deviances
 from formulareg.inference.hypotheses.nested import nested_anova
 from formulareg.model.base import Model
 from formulareg.render import Summary, format_label
@@ -39,7 +41,8 @@ def anova(*models: Models) -> pd.DataFrame:
     -------
     DataFrame
         A row for each model, smallest first: ``df_resid``, ``ssr``, ``df``, ``sum_sq``, ``F`` and
-        ``pvalue``.
+        ``pvalue``. For `glm`, likelihood-ratio tests: ``df_resid``, ``deviance``, ``statistic``,
+        ``df`` and ``pvalue``.
 
     Examples
     --------
@@ -53,7 +56,8 @@ def anova(*models: Models) -> pd.DataFrame:
     fits = _fits(models, "anova()")
     if len(fits) < 2:
         raise FormularegError("anova() compares two or more models. For one, call model.anova().")
-    return nested_anova(fits)
+    is_generalized = any(isinstance(fit, GeneralizedFit) for fit in fits)
+    return nested_deviances(fits) if is_generalized else nested_anova(fits)
 
 
 def compare(

@@ -6,17 +6,22 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-import pandas as pd
-
 from formulareg.design.build import Roles
 from formulareg.errors import FormularegError, warn
 from formulareg.fitting import estimate
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.glm.fit import GeneralizedFit, fit_glm
 from formulareg.fitting.glm.specification import Specification
+from formulareg.inference.hypotheses.likelihood_ratio import analysis_of_deviance
 from formulareg.model.base import Model
-from formulareg.render import Summary
-from formulareg.reports.generalized import overdispersion_note, ratios, summarise_glm
+from formulareg.render import ResultFrame, Summary
+from formulareg.reports.generalized import (
+    LackOfFitResult,
+    goodness_of_fit,
+    overdispersion_note,
+    ratios,
+    summarise_glm,
+)
 
 
 def glm(
@@ -236,7 +241,7 @@ class GeneralizedLinearModel(Model):
         """The negative binomial's θ, in the variance μ + μ²/θ; NaN for another family."""
         return self._fit.statistics().get("theta", math.nan)
 
-    def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> pd.DataFrame:
+    def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> ResultFrame:
         """Return the coefficients with their tests and 1 − `alpha` intervals.
 
         With `exponentiate`, the estimates and intervals are odds, rate or other ratios, and ``se``
@@ -253,3 +258,48 @@ class GeneralizedLinearModel(Model):
         education       1.399  1.283  1.526
         """
         return ratios(self._fit, alpha) if exponentiate else super().tidy(alpha)
+
+    def anova(self, typ: int | str = 2, *, test: str = "LR") -> ResultFrame:
+        """Return each term's likelihood-ratio test: ``statistic``, ``df`` and ``pvalue``.
+
+        Under a robust covariance they are Wald tests. A negative binomial's θ is held fixed.
+
+        Parameters
+        ----------
+        typ : {1, 2, 3}
+            As for `Model.anova`.
+        test : {"LR", "F"}
+            Where the dispersion is estimated, ``"F"`` allows for that in the p-values.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> fr.logit("I(wage > 10) ~ education + occupation", fr.datasets.load("wages")).anova()
+        Analysis of deviance, type II
+        =============================
+        Formula  I(wage > 10) ~ education + occupation
+        <BLANKLINE>
+                     χ²    df     p
+        -------------------------------
+        education   27.68  1   1.43e-07
+        occupation  27.71  5   4.15e-05
+        -------------------------------
+        <BLANKLINE>
+        Note: Each term is tested after all that do not contain it.
+        Note: These are likelihood-ratio tests.
+        """
+        return analysis_of_deviance(self._fit, typ, test)
+
+    def goodness_of_fit(self) -> LackOfFitResult:
+        """Test whether the model fits: by the deviance, where the counts are large enough for that.
+
+        The rows of a 0/1 response are grouped, and other small counts get a test of their spread.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> data = {"dose": [1, 2, 3, 4], "dead": [6, 15, 26, 33]}
+        >>> round(fr.logit("dead ~ dose", data, trials=40).goodness_of_fit().pvalue, 3)
+        0.927
+        """
+        return goodness_of_fit(self._fit)

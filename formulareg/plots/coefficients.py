@@ -2,12 +2,13 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses.equations import without_spaces
 from formulareg.inference.hypotheses.linear import coefficients, t_critical
-from formulareg.linalg.arrays import Ints
+from formulareg.linalg.arrays import Floats, Ints
 from formulareg.plots.scatter import check_count, name_rows, scatter, worst
 from formulareg.render import format_number
 from formulareg.render.axes import (
@@ -23,6 +24,7 @@ from formulareg.render.axes import (
     short_label,
 )
 
+_DRAWN = ["estimate", "lower", "upper"]
 _MOST_NAMED = 55  # coefficients, each of which has room for its name
 
 
@@ -36,11 +38,19 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
         columns = columns[1:]
     if not len(columns):
         raise FormularegError("There is no coefficient to draw. Name one or more terms.")
-    table, places = coefficients(fit.estimates, alpha).iloc[columns], np.arange(len(columns))
+    table, places = coefficients(fit.estimates, alpha).iloc[columns].copy(), np.arange(len(columns))
     is_crowded = len(table) > _MOST_NAMED
 
     ax = axes(ax, size=(6.4, 1.3 + min(0.3 * len(table), 4 + 0.11 * len(table), 10)))
-    ax.axvline(0, color=GREY, linewidth=0.8)
+    has_baseline = fit.columns.intercept or fit.absorption
+    ratio = fit.ratio_name if has_baseline else None
+    if ratio:
+        with np.errstate(over="ignore"):
+            table[_DRAWN] = np.exp(
+                table[_DRAWN].where(fit.estimates.kept[columns, None].repeat(3, 1))
+            )
+        _set_log_axis(ax, table[_DRAWN].to_numpy())
+    ax.axvline(1 if ratio else 0, color=GREY, linewidth=0.8)
     width = 0.6 if is_crowded else 1.8
     ax.hlines(places, table["lower"], table["upper"], color=BLUE, linewidth=width)
     ax.plot(table["estimate"], places, "o", color=BLUE, markersize=2 if is_crowded else 5.5)
@@ -52,7 +62,8 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.set_axisbelow(True)
     has_intervals = table["se"].notna().any()
-    set_labels(ax, x=f"Estimate, with its {level(alpha)} interval" if has_intervals else "Estimate")
+    name = (ratio or "estimate").capitalize()
+    set_labels(ax, x=f"{name}, with its {level(alpha)} interval" if has_intervals else name)
     remark = f"Response: {short_label(fit.design.response.name, 30)}."
     aliased = np.flatnonzero(~fit.estimates.kept[columns])
     if is_crowded:
@@ -61,9 +72,23 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     else:
         for place in aliased.tolist():
             where = ax.get_yaxis_transform()
-            ax.text(0.5, place, "aliased", transform=where, va="center", size="small", c=GREY)
+            why = "aliased" if table.index[place] in fit.estimates.aliased else "no finite estimate"
+            ax.text(0.5, place, why, transform=where, va="center", size="small", c=GREY)
     add_remark(ax, remark)
     return ax
+
+
+def _set_log_axis(ax: Axes, ratios: Floats) -> None:
+    """Make x logarithmic, with plain numbers as its ticks."""
+    ax.set_xscale("log")
+    shown = np.append(ratios[np.isfinite(ratios) & (ratios > 0)], 1)
+    decades = np.ptp(np.log10(shown))
+    steps = (1, 2, 5) if decades < 2.5 else (1,)
+    ax.xaxis.set_major_locator(
+        MaxNLocator(7, steps=[1, 2, 5, 10]) if decades < 0.8 else LogLocator(subs=steps)
+    )
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.minorticks_off()
 
 
 def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | None) -> Axes:

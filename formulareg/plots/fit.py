@@ -12,6 +12,8 @@ from matplotlib.patches import Patch
 
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.fitting.links import through_link
 from formulareg.fitting.satterthwaite import df_gain
 from formulareg.inference.effects.averaging import grid_index
 from formulareg.inference.effects.variables import Grid
@@ -20,6 +22,7 @@ from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
 from formulareg.plots.curves import CurvePlan, curves_of, plan_curves
 from formulareg.plots.scatter import scatter
+from formulareg.plots.shares import observed_means
 from formulareg.render import format_label
 from formulareg.render.axes import (
     BLUE,
@@ -64,33 +67,40 @@ def plot_fit(
 
     def band(added: float) -> Floats:
         df = np.fmin(curves.df * df_gain(curves.variances, added), fit.estimates.df)
-        margin = t_critical(alpha, df) * np.sqrt(curves.variances + added)
-        return restore(np.array([curves.means - margin, curves.means + margin]))
+        se, critical = np.sqrt(curves.variances + added), t_critical(alpha, df)
+        return restore(np.array(through_link(fit.link, curves.means, se, critical)[2:]))
 
-    bands = _Bands(curves.places, restore(curves.means), band(0), band(noise))
-    response = restore(plan.sample.response())
+    centres, confidence = restore(fit.link.inverse(curves.means)), band(0)
+    prediction = band(noise) if fit.has_normal_errors else confidence * np.nan
+    bands = _Bands(curves.places, centres, confidence, prediction)
+    response, points, remark = restore(plan.sample.response()), plan, ""
+    if isinstance(fit, GeneralizedFit):
+        name, points, response, remark = observed_means(fit, plan)
 
     ax = axes(ax)
     palette = colors(len(bands.centre)) if plan.by else [VERMILION]
     keys, samples = (_draw_levels if plan.is_factor else _draw_curves)(
-        ax, plan, bands, response, palette
+        ax, points, bands, response, palette
     )
     if fit.has_sigma and not plan.is_factor and len(response) <= _MANY_ROWS:
         _draw_errors(ax, plan, restore, palette)
     _limit_height(ax, response, bands)
-    centre = "Fit" if name == fit.design.response.name else "Fitted median"
+    centre = "Fit" if restore is np.asarray else "Fitted median"
     labels = [_written(label) for label in grid_index(plan.grid, plan.by)] if plan.by else [centre]
     if np.isfinite(bands.confidence).any() and samples:
         spread = "sigma" if fit.has_sigma else "weight"
         at_weight = "" if weights is None else f", at the median {spread}"
-        keys += samples
-        labels += [f"{level(alpha)} confidence", f"{level(alpha)} prediction{at_weight}"]
+        names = [f"{level(alpha)} confidence", f"{level(alpha)} prediction{at_weight}"]
+        keys += samples[: 1 + fit.has_normal_errors]
+        labels += names[: 1 + fit.has_normal_errors]
     # Strips of points leave no corner free.
     add_legend(ax, keys, labels, title=tuple(plan.by) or None, beside=plan.is_factor)
     in_days = fit.design.variables.get(plan.x) == "duration" and not plan.is_factor
     set_labels(ax, x=plan.x + " (days)" * in_days, y=name)
     if curves.held or (plan.by and centre != "Fit"):
-        add_remark(ax, f"{centre} {_in_words(curves.held)}".strip())
+        remark = f"{centre} {_in_words(curves.held)}".strip() + f". {remark}" * bool(remark)
+    if remark:
+        add_remark(ax, remark)
     return ax
 
 
@@ -99,7 +109,7 @@ def _response_scale(plan: CurvePlan, scale: str) -> tuple[str, Callable[[Floats]
     sample, response = plan.sample, plan.fit.design.formula.response
     plain = plan.fit.design.response.name, np.asarray
     read = {name.label for name in response.names} & sample.variables.keys()
-    if scale == "fitted" or len(read) != 1:
+    if scale == "fitted" or len(read) != 1 or not plan.fit.has_normal_errors:
         return plain
     try:
         inverse = read_inverse(plan.fit, "median")
@@ -179,6 +189,8 @@ def _draw_levels(
     width = 0.7 / len(palette)
     offsets = (np.arange(len(palette)) - (len(palette) - 1) / 2) * width
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(response)) * width
+    if len(response) < len(plan.sample):  # rows were pooled, so one point stands beside each mean
+        jitter[:] = -0.2 * width
     _draw_points(ax, plan, plan.x_values + offsets[plan.groups] + jitter, response, palette)
     size = float(np.clip(40 / np.sqrt(bands.centre.size), 2, 7))
     keys: list[Artist] = []
@@ -199,7 +211,7 @@ def _limit_height(ax: Axes, response: Floats, bands: _Bands) -> None:
     finite = bands.centre[np.isfinite(bands.centre)]
     bulk = np.quantile(finite, [0.05, 0.95]) if len(finite) else finite
     seen = np.array([response.min(), response.max(), *bulk])
-    drawn, span = np.concatenate([seen, finite, bands.prediction.ravel()]), np.ptp(seen)
+    drawn, span = np.concatenate([seen, finite, *map(np.ravel, bands[2:])]), np.ptp(seen)
     wanted = np.array([np.nanmin(drawn), np.nanmax(drawn)])
     allowed = wanted.clip(seen.min() - span, seen.max() + span)
     if span > 1e-12 * np.abs(seen).max() and (allowed != wanted).any():

@@ -8,6 +8,8 @@ from scipy import special
 
 from formulareg.errors import listing, plural
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.fitting.glm.residuals import quantile_residuals
 from formulareg.inference.diagnostics.influence import influence
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.plots.scatter import add_trend, check_count, name_rows, scatter, worst
@@ -35,21 +37,29 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     fit = fit.expanded("plot()")
     sample = fit.rows("plot()")
     rows, index = None if fit.absorption else influence(fit, "plot()"), sample.index
-    fitted = sample.response() - fit.residuals
+    fitted = fit.fitted
     # What an exact fit leaves is rounding, in which a reader would see patterns.
     residuals = fit.working.pearson_residuals * (not fit.is_perfect)
     if rows is None:  # with no leverages, the residuals are scaled as if all had the same
         standardized = residuals / (np.nan if fit.is_exact else np.sqrt(fit.working.ssr / fit.nobs))
     else:
         standardized = rows["resid_standardized"].to_numpy()
-    farthest = worst(np.abs(standardized), labels)
+    kind, scaled = "Residual" if sample.weights is None else "Residual × √weight", _STANDARDIZED
+    farthest = worst(np.abs(standardized), labels)  # never by a residual that is partly random
+    if isinstance(fit, GeneralizedFit):
+        kind = "Pearson residual"
+        if rows is not None:  # the contours of Cook's distance are those of Pearson's residuals
+            pearson = residuals / np.sqrt(fit.dispersion * (1 - rows["leverage"]))
+            rows["resid_standardized"] = pearson.where(rows["cooks_d"].notna())
+        if (quantile := quantile_residuals(fit, "plot()")) is not None:
+            residuals = standardized = quantile
+            kind = scaled = "Quantile residual"
 
     figure, (residual_ax, qq_ax, scale_ax, leverage_ax) = new_figure(2, 2, size=(9, 7))
     figure.suptitle(short_label(fit.design.formula.text, 90), **AS_TYPED)
-    kind = "Residual" if sample.weights is None else "Residual × √weight"
     set_labels(residual_ax, title="Residuals against fitted", x="Fitted value", y=kind)
-    set_labels(qq_ax, title="Normal Q-Q", x="Normal quantile", y=_STANDARDIZED)
-    set_labels(scale_ax, title="Scale-location", x="Fitted value", y=f"√|{_STANDARDIZED}|")
+    set_labels(qq_ax, title="Normal Q-Q", x="Normal quantile", y=scaled)
+    set_labels(scale_ax, title="Scale-location", x="Fitted value", y=f"√|{scaled}|")
     set_labels(leverage_ax, title="Residuals against leverage", x="Leverage", y=_STANDARDIZED)
     for panel in figure.axes:
         panel.title.set_fontsize("medium")
@@ -66,7 +76,9 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
     _quantiles(qq_ax, standardized, index, farthest)
     _against_fitted(scale_ax, fitted, np.sqrt(np.abs(standardized)), index, farthest)
     scale_ax.set_ylim(bottom=0)
-    if rows is None:
+    if rows is not None and rows["cooks_d"].isna().all():
+        leave_empty(leverage_ax, "Every row has leverage 1.")
+    elif rows is None:
         leave_empty(leverage_ax, "With absorb=,\nthere are no leverages.")
     else:
         _leverage(leverage_ax, rows, fit.rank, labels)

@@ -32,6 +32,7 @@ _LABELS = {
     "df_resid": "Residual df",
 }
 _SHOWN_BY_DEFAULT = tuple(_LABELS)[: list(_LABELS).index("aic") + 1]
+_ABBREVIATIONS = {"Ordinary least squares": "OLS", "Weighted least squares": "WLS"}
 BRACKETS = {
     "se": "Standard errors are in parentheses.",
     "t": "Test statistics are in parentheses.",
@@ -122,18 +123,19 @@ def _key(name: str) -> _Key:
 def _coefficients(fit: Fit, options: TableOptions) -> dict[_Key, _Coefficient]:
     term_of = {j: term for term in fit.columns.terms for j in term.columns.tolist()}
     found: dict[_Key, _Coefficient] = {}
-    table = linear.coefficients(fit.estimates, options.alpha)
+    table, aliased = linear.coefficients(fit.estimates, options.alpha), set(fit.estimates.aliased)
     for j, (name, row) in enumerate(zip(fit.columns.names, table.itertuples(), strict=True)):
         factors = [factor for factor in term_of[j].factors if factor in fit.design.factors]
         inputs = frozenset(column for factor in factors for column in fit.design.inputs(factor))
         key = (name,) if _key(name) in found else _key(name)
-        found[key] = _Coefficient(name, term_of[j].name, inputs, _cells(row, options))
+        cells = ("aliased", None) if name in aliased else _cells(row, options)
+        found[key] = _Coefficient(name, term_of[j].name, inputs, cells)
     return found
 
 
 def _cells(row: Any, options: TableOptions) -> tuple[str, str | None]:
     if not math.isfinite(row.estimate):
-        return "aliased" if math.isnan(row.estimate) else options.number(row.estimate), None
+        return "no estimate" if math.isnan(row.estimate) else options.number(row.estimate), None
     stars = "*" * sum(row.pvalue < level for level in options.stars)
     estimate = Number(options.number(row.estimate) + stars)
     if options.brackets == "interval":
@@ -236,8 +238,9 @@ def _specification(
     fits: Sequence[Fit], rename: Mapping[str, object]
 ) -> Iterator[tuple[str, Sequence[object]]]:
     """Yield the rows that say how each model was fitted."""
-    if len({type(fit) for fit in fits}) > 1 or len({fit.link.name for fit in fits}) > 1:
-        yield "Model", [fit.title for fit in fits]
+    if len({type(fit) if fit.has_normal_errors else fit.title for fit in fits}) > 1:
+        titles = (fit.title.removesuffix(" regression") for fit in fits)
+        yield "Model", [_ABBREVIATIONS.get(title, title) for title in titles]
     covariances = [fit.covariance for fit in fits]
     yield "Covariance", [covariance.short_name for covariance in covariances]
     if any(covariance.clusters for covariance in covariances):
@@ -283,6 +286,8 @@ def _cautions(fits: Sequence[Fit], names: Sequence[str], criteria: Criteria) -> 
         yield "The models were fitted to different rows, so their R² and AIC cannot be compared."
     if not criteria.same_response:
         yield "The responses are different data, so their R² and AIC cannot be compared."
+    if not criteria.same_kind:
+        yield "The AIC of a model for counts or events cannot be compared with that of a density."
     if any(exact := [fit.is_exact for fit in fits]):
         yield f"The fit of {those(exact)} is exact, so it has no AIC and its tests mean nothing."
     if criteria.scale:

@@ -1,7 +1,8 @@
-"""The summary of a generalised linear model."""
+"""The summaries of a generalised linear model, and of the test of its fit."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from scipy import special
 
 from formulareg.errors import FormularegError, plural
 from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.inference.diagnostics.lack_of_fit import lack_of_fit
 from formulareg.inference.hypotheses import linear, wald
-from formulareg.render import Summary, Table, format_label, format_number
+from formulareg.render import Displayable, ResultFrame, Summary, Table, format_label, format_number
 from formulareg.reports.regression import (
     criteria_facts,
     exactness_notes,
@@ -32,7 +34,7 @@ def summarise_glm(fit: GeneralizedFit, alpha: float) -> Summary:
     )
 
 
-def ratios(fit: GeneralizedFit, alpha: float) -> pd.DataFrame:
+def ratios(fit: GeneralizedFit, alpha: float) -> ResultFrame:
     """Tabulate exp() of the coefficients."""
     if fit.ratio_name is None:
         raise FormularegError(
@@ -43,7 +45,10 @@ def ratios(fit: GeneralizedFit, alpha: float) -> pd.DataFrame:
     with np.errstate(over="ignore"):
         frame[["estimate", "lower", "upper"]] = np.exp(frame[["estimate", "lower", "upper"]])
     frame["se"] *= frame["estimate"]
-    return frame
+    notes = ["These are exp() of the coefficients. The tests are of the coefficients being 0."]
+    if fit.columns.intercept:
+        notes.append("The intercept's is no ratio, but the value where all other columns are 0.")
+    return linear.described(frame, fit, f"{fit.ratio_name.capitalize()}s", notes, alpha)
 
 
 def _ratio_tables(fit: GeneralizedFit, alpha: float) -> list[Table]:
@@ -142,3 +147,84 @@ def _cautions(fit: GeneralizedFit) -> Iterator[str]:
         yield note
     if fit.known_dispersion is None:
         yield from exactness_notes(fit)
+
+
+_METHODS = {
+    "deviance": "The expected counts are large enough for the deviance to be χ².",
+    "pooled deviance": "Rows with the same predictors are pooled, and χ² is their deviance.",
+    "pooled Pearson": (
+        "Rows with the same predictors are pooled. Some expect too few for the deviance, so χ² is "
+        "Pearson's, and p is approximate."
+    ),
+    "Hosmer-Lemeshow": (
+        "The deviance of these rows is not χ², so they are grouped by deciles of the fitted value."
+    ),
+    "spread": (
+        "The expected counts are too small for the deviance to be χ². This is Farrington's test of "
+        "whether they vary more than the model allows, with df that match its skewness."
+    ),
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LackOfFitResult(Displayable):
+    """The test of whether a model for counts or successes fits. A small p-value says it does not.
+
+    Attributes
+    ----------
+    statistic, df, pvalue : float
+        χ², its degrees of freedom and its tail area, which is NaN if the model is saturated.
+    method : str
+        ``"deviance"``, ``"pooled deviance"``, ``"pooled Pearson"``, ``"Hosmer-Lemeshow"`` or
+        ``"spread"``.
+    table : DataFrame or None
+        If rows were grouped, each group's ``rows`` and its ``observed`` and ``expected`` totals.
+
+    Examples
+    --------
+    >>> import formulareg as fr
+    >>> model = fr.logit("I(wage > 10) ~ education + age", fr.datasets.load("wages"))
+    >>> test = model.goodness_of_fit()
+    >>> test.method, round(test.statistic, 2), test.df
+    ('Hosmer-Lemeshow', 4.55, 8)
+    """
+
+    statistic: float
+    df: float
+    pvalue: float
+    method: str
+    table: pd.DataFrame | None = None
+
+    def summary(self) -> Summary:
+        """Return the report on this test.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> data = {"dose": [1, 2, 3, 4], "dead": [6, 15, 26, 33]}
+        >>> fr.logit("dead ~ dose", data, trials=40).goodness_of_fit()
+        Goodness of fit
+        ===============
+        Method  deviance
+        χ²      0.1510 on 2 df, p = 0.927
+        <BLANKLINE>
+        Note: The expected counts are large enough for the deviance to be χ².
+        """
+        if not self.df:
+            note = "The model has a parameter for each group of rows, so its fit cannot be tested."
+            return Summary("Goodness of fit", notes=[note])
+        df = f"{self.df:,}" if isinstance(self.df, int) else format_number(self.df)
+        shown = f"{format_number(self.statistic)} on {df} df, {format_p(self.pvalue)}"
+        return Summary(
+            "Goodness of fit",
+            facts={"Method": self.method, "χ²": shown},
+            tables=[] if self.table is None else [Table(self.table, index=False)],
+            notes=[_METHODS[self.method]],
+        )
+
+
+def goodness_of_fit(fit: GeneralizedFit) -> LackOfFitResult:
+    """Test a fit."""
+    statistic, df, method, table = lack_of_fit(fit)
+    pvalue = float(special.chdtrc(df, statistic)) if df else math.nan
+    return LackOfFitResult(statistic, df, pvalue, method, table)

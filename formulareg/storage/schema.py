@@ -73,7 +73,7 @@ RECORDS = {
     ),
     "separation": _record(Separation, "rows kept null limits"),
     "deviances": _record(
-        Measures, "deviance null_deviance pearson_chi2 saturated weight overdispersion"
+        Measures, "deviance null_deviance pearson_chi2 saturated weight spread_statistic spread_df"
     ),
     # Their estimates
     "parameter settings": _record(Settings, "start fixed bounds seed"),

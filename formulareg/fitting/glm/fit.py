@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, listing, plural
@@ -27,14 +28,14 @@ from formulareg.fitting.links import Link
 from formulareg.fitting.source import FitData, InMemory
 from formulareg.linalg.arrays import Floats, Mask
 
-# Overdispersion is clear if the variance is this many times the model's, and the score test agrees.
-CLEAR_RATIO, CLEAR_SCORE = 1.2, 3.09
+# Overdispersion is clear if the variance is this many times the model's, with so small a p-value.
+CLEAR_RATIO, CLEAR_PVALUE = 1.2, 0.001
 
-_TITLES = {
-    ("binomial", "logit"): "Logistic regression",
-    ("binomial", "probit"): "Probit regression",
-    ("poisson", "log"): "Poisson regression",
-    ("negative_binomial", "log"): "Negative binomial regression",
+_NAMES = {
+    ("binomial", "logit"): "Logistic",
+    ("binomial", "probit"): "Probit",
+    ("binomial", "cloglog"): "Complementary log-log",
+    ("binomial", "log"): "Log-binomial",
 }
 
 
@@ -91,8 +92,11 @@ class GeneralizedFit(Fit):
     def title(self) -> str:
         """The model's usual name."""
         given = self.specification
-        title = _TITLES.get((given.family_name, given.link_name), "Generalised linear model")
-        return f"{title}, with Firth's penalty" if given.method == "firth" else title
+        family = given.family_name.replace("_", " ").replace("quasi", "quasi-").capitalize()
+        name = _NAMES.get((given.family_name, given.link_name), family.replace("-p", "-P"))
+        if given.link_name != given.family.links[0] and name == family:
+            name += f" ({given.link_name} link)"
+        return f"{name}{' (Firth)' * (given.method == 'firth')} regression"
 
     @property
     def link(self) -> Link:
@@ -106,6 +110,11 @@ class GeneralizedFit(Fit):
         if given.link_name == "log" and given.family.is_discrete:
             return "risk ratio" if given.is_binomial else "rate ratio"
         return "hazard ratio" if given.link_name == "cloglog" else super().ratio_name
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the likelihood is a probability, rather than a density."""
+        return self.specification.family.is_discrete
 
     def refit(self, data: FitData) -> "GeneralizedFit":
         """Fit other rows, or another design, with the same family."""
@@ -310,7 +319,8 @@ class GeneralizedFit(Fit):
             return False
         if not (given.holds_counts or given.is_binomial) or not self.pearson_ratio > CLEAR_RATIO:
             return False
-        return self.measures.overdispersion > CLEAR_SCORE
+        *_, statistic, df = self.measures
+        return bool(special.chdtrc(df, statistic) < CLEAR_PVALUE)
 
     def check_covariance(self) -> None:
         """Refuse the classical covariance of a model for counts, if the response is not counts."""

@@ -1,4 +1,11 @@
-"""A generalised linear model's measures of fit, which take a further pass over the rows."""
+"""A generalised linear model's measures of fit, which take a further pass over the rows.
+
+Overdispersion is tested by Pearson's χ² as Farrington (1996, JRSS B 58) adjusts it for small
+counts. A row adds T = (w r² − V′r) / V − 1, for residual r and weight w. With f = 1 − 1/w for
+binomial trials and 1 for Poisson counts, its cumulants are 0, 2f and f (4V′²/v + 16f − 8), where
+v = wV is the variance of the count. So that one rare event cannot decide the test, rows with v < 1
+are weighted by v. The sum is referred to the shifted χ² that has the same three cumulants.
+"""
 
 import math
 from dataclasses import replace
@@ -27,8 +34,8 @@ class Measures(NamedTuple):
         The log-likelihood if every mean were its response, less terms that hold the dispersion.
     weight
         The sum of the prior weights.
-    overdispersion
-        A standard normal statistic, if counts have the variance that their family gives them.
+    spread_statistic, spread_df
+        The χ² of the test for overdispersion, and its degrees of freedom, which need not be whole.
     """
 
     deviance: float
@@ -36,7 +43,8 @@ class Measures(NamedTuple):
     pearson_chi2: float
     saturated: float
     weight: float
-    overdispersion: float
+    spread_statistic: float
+    spread_df: float
 
 
 def measure(passes: Passes, solved: Solved, average: float, *, has_constant: bool) -> Measures:
@@ -44,12 +52,14 @@ def measure(passes: Passes, solved: Solved, average: float, *, has_constant: boo
     given, rows = passes.likelihood.specification, passes.data.row_counts.used
     null = _null_parameters(passes, solved, average) if has_constant else 0 * solved.parameters
     sums = passes.fold(partial(_sums, given, solved.parameters, null)).tolist()
-    deviance, null_deviance, pearson, saturated, weight, squares, expected, variance = sums
-    # Residuals are smaller than errors, by the share of the rows that the parameters take.
-    fitted = len(solved.basis) + (solved.absorption.df if solved.absorption else 0)
-    excess = squares * rows / max(rows - fitted, 1) - expected
-    score = excess / math.sqrt(variance) if variance > 0 else 0.0
-    return Measures(max(deviance, 0.0), max(null_deviance, 0.0), pearson, saturated, weight, score)
+    deviance, null_deviance, pearson, saturated, weight, total, expected, variance, third = sums
+    # Each parameter that is fitted takes its share from the residuals.
+    taken = min((len(solved.basis) + (solved.absorption.df if solved.absorption else 0)) / rows, 1)
+    total, variance, third = total + taken * expected, (1 - taken) * variance, (1 - taken) * third
+    df = 8 * variance**3 / third**2 if variance > 0 and third > 0 else 0.0
+    statistic = max(df + total * math.sqrt(2 * df / variance), 0.0) if df else 0.0
+    deviances = max(deviance, 0.0), max(null_deviance, 0.0)
+    return Measures(*deviances, pearson, saturated, weight, statistic, df)
 
 
 def _sums(given: Specification, parameters: Floats, null: Floats, found: Observations) -> Floats:
@@ -58,10 +68,6 @@ def _sums(given: Specification, parameters: Floats, null: Floats, found: Observa
     null_terms = family.terms(y, found.times(null) + found.offsets)
     prior = found.prior_weights * np.ones(len(y))
     pearson = found.weighted(terms.score**2 / np.maximum(terms.expected, 1e-300))
-    # A squared Pearson residual has a variance of at most 2 + 1 / v, for a count of variance v. So
-    # that it is not swamped by a rare event in some row, rows with v < 1 get the weight v.
-    variances = found.weighted(family.variance(family.mean(eta))) / found.counts
-    shares = np.minimum(variances, 1)
     return np.array(
         [
             found.weighted(terms.deviance - least).sum(),
@@ -69,11 +75,25 @@ def _sums(given: Specification, parameters: Floats, null: Floats, found: Observa
             pearson.sum(),
             prior @ family.saturated(y, found.trials),
             prior.sum(),
-            shares @ pearson,
-            (shares * found.counts).sum(),
-            (shares * (2 * shares + np.minimum(1, 1 / variances)) * found.counts).sum(),
+            *_spread_sums(given, found, family.mean(eta), pearson),
         ]
     )
+
+
+def _spread_sums(
+    given: Specification, found: Observations, mean: Floats, pearson: Floats
+) -> list[float]:
+    """Return the weighted sums of T, of f, and of T's second and third cumulants."""
+    if not (given.family_name == "poisson" or (given.is_binomial and given.has_trials)):
+        return [0.0] * 4
+    variance, slope = given.family.variance(mean), given.family.variance_slope(mean)
+    weights = found.weights / found.counts
+    f = np.clip(1 - 1 / weights, 0, 1) if given.is_binomial else 1.0
+    share = np.minimum(weights * variance, 1)
+    per_variance = np.minimum(weights, 1 / variance)  # share / V, which stays finite as V falls
+    adjusted = share * (pearson / found.counts - 1) - per_variance * slope * (found.response - mean)
+    third = f * share**2 * (4 * slope**2 / np.maximum(weights * variance, 1) + share * (16 * f - 8))
+    return [float(np.sum(found.counts * v)) for v in (adjusted, share * f, 2 * f * share**2, third)]
 
 
 def _null_parameters(passes: Passes, solved: Solved, average: float) -> Floats:

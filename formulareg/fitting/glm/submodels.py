@@ -6,7 +6,7 @@ method it keeps the full model's penalty (Heinze and Schemper 2002, Statistics i
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -68,15 +68,30 @@ class Submodels:
         nearest = self.solved.parameters - held @ basis
         deviance = _least_deviance(newton, nearest)
         if math.isnan(deviance):
-            regression = partial(_change, self._constant - nearest)
-            deviance = _least_deviance(newton, nearest + _fit_along(newton, regression))
-        return max(deviance - self.least_deviance, 0.0)
+            step = _fit_along(newton, self._constant - nearest)
+            deviance = _least_deviance(newton, nearest + step)
+        return float(np.maximum(deviance - self.least_deviance, 0))
 
     def rise_at(self, position: int, value: float) -> float:
         """Return what holding one coefficient at a value adds to the deviance."""
         count = len(self.estimates.values)
         estimate, whitened, _ = self.estimates.combine(picking(np.array([position]), count))
         return self.rise(whitened, estimate - value)
+
+    def random_predictor(self) -> Floats:
+        """Return the rows' η, offsets included, for random parameters. They must be in memory."""
+        rng, passes = np.random.default_rng(0), self.newton.passes
+        parameters = rng.standard_normal(len(self.solved.basis)) @ self.solved.basis
+        parameters *= self.solved.solution.lengths[0]  # so that each column's part is near 1
+        parameters[passes.layout.size :] = rng.standard_normal(len(parameters) - passes.layout.size)
+        return np.concatenate(passes.fold(lambda found: [found.eta(parameters)]))
+
+    def can_fit(self, eta: Floats) -> bool:
+        """Tell whether some parameters give the rows this η. They must be in memory."""
+        solved = self.newton.passes.solve(
+            lambda found: (eta[found.rows] - found.offsets, np.ones(len(found.response)))
+        )
+        return solved.solution.ssr <= 1e-12 * float(eta @ eta)
 
     @cached_property
     def _constant(self) -> Floats:
@@ -92,17 +107,13 @@ def _least_deviance(newton: Newton, parameters: Floats) -> float:
     return math.nan
 
 
-def _change(parameters: Floats, found: Observations) -> Floats:
-    return found.times(parameters)
-
-
-def _fit_along(newton: Newton, target: "partial[Floats]") -> Floats:
-    """Return the step along Newton's directions that best gives a change in η."""
+def _fit_along(newton: Newton, change: Floats) -> Floats:
+    """Return the step along Newton's directions that moves η most nearly as `change` does."""
     directions = newton.directions
 
     def products(found: Observations) -> Floats:
         columns = found.times(directions)
-        return np.asarray(columns @ np.vstack([columns, target(found)]).T)
+        return np.asarray(columns @ np.vstack([columns, found.times(change)]).T)
 
     sums = newton.passes.fold(products)
     return np.asarray(np.linalg.lstsq(sums[:, :-1], sums[:, -1], rcond=None)[0] @ directions)

@@ -12,6 +12,8 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, listing, warn
 from formulareg.fitting import estimate
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.fitting.glm.residuals import deviance_residuals
 from formulareg.fitting.working import FULL_LEVERAGE
 from formulareg.inference.hypotheses.linear import t_pvalues
 from formulareg.linalg.arrays import Floats, Mask
@@ -28,18 +30,34 @@ def _leverages(fit: Fit, purpose: str) -> tuple[Floats, Floats]:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _studentized(fit: Fit, remainder: Floats) -> tuple[Floats, Floats]:
-    """Return e / (s √(1 − h)): with s from all the rows, and with s from all the others."""
+    """Return e / (s √(1 − h)) for Pearson's e: with s from all rows, and from all the others."""
     df = fit.df_resid if fit.df_resid > 1 else math.nan
     variance = math.nan if fit.is_perfect else fit.dispersion
     internal = fit.working.pearson_residuals / np.sqrt(remainder * variance)
+    if fit.known_dispersion is not None:
+        return internal, internal
     return internal, internal * np.sqrt((df - 1) / np.maximum(df - internal**2, 0))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _from_deviances(fit: GeneralizedFit, remainder: Floats, purpose: str) -> tuple[Floats, Floats]:
+    """Return deviance residuals: standardised, and studentised as by Williams (1987)."""
+    residuals, variance = deviance_residuals(fit, purpose), np.asarray(fit.dispersion)
+    standardized = residuals / np.sqrt(remainder * (math.nan if fit.is_perfect else variance))
+    if fit.known_dispersion is None:
+        variance = (fit.measures.deviance - residuals**2 / remainder) / (fit.df_resid - 1)
+    fall = residuals**2 + fit.working.pearson_residuals**2 * (1 - remainder) / remainder
+    return standardized, np.copysign(np.sqrt(fall / variance), residuals)
 
 
 def influence(fit: Fit, purpose: str = "influence()") -> pd.DataFrame:
     """Tabulate each row's leverage, residuals, influence and outlier test."""
     leverage, remainder = _leverages(fit, purpose)
     standardized, studentized = _studentized(fit, remainder)
-    odds, df = leverage / remainder, fit.df_resid - 1
+    odds, df = leverage / remainder, fit.df_resid - 1 if fit.known_dispersion is None else math.inf
+    cooks, dffits = standardized**2 * odds / max(fit.rank, 1), studentized * np.sqrt(odds)
+    if isinstance(fit, GeneralizedFit):
+        standardized, studentized = _from_deviances(fit, remainder, purpose)
     # Bonferroni's bound is 1 for all but a few rows, and only those need a tail area.
     pvalues = np.where(np.isnan(studentized), np.nan, 1)
     tests = int(fit.rows(purpose).counts_or_ones() @ (pvalues == 1))
@@ -49,8 +67,8 @@ def influence(fit: Fit, purpose: str = "influence()") -> pd.DataFrame:
         "leverage": leverage,
         "resid_standardized": standardized,
         "resid_studentized": studentized,
-        "cooks_d": standardized**2 * odds / max(fit.rank, 1),
-        "dffits": studentized * np.sqrt(odds),
+        "cooks_d": cooks,
+        "dffits": dffits,
         "outlier_pvalue": pvalues,
     }
     return pd.DataFrame(columns, fit.rows(purpose).index, copy=False)

@@ -74,14 +74,15 @@ def anova(fit: Fit, typ: int | str) -> ResultFrame:
     return result_frame(table, title, notes=notes, facts=table_facts(fit), headings=HEADINGS)
 
 
-def warn_of_problems(names: list[str], tests: list[wald.Wald]) -> list[str]:
-    """Warn of the rows of a table that have no F, and return the same words as notes."""
+def warn_of_problems(names: list[str], tests: list[wald.Wald], statistic: str = "F") -> list[str]:
+    """Warn of the rows of a table that have no statistic, and return the same words as notes."""
     by_problem: dict[str, list[str]] = {}
     for name, test in zip(names, tests, strict=True):
         if problem := test.problem if test.df else "it adds nothing that can be estimated":
             by_problem.setdefault(problem, []).append(name)
     notes = [
-        f"F is NaN for {listing(rows, quote=False)}: {why}." for why, rows in by_problem.items()
+        f"{statistic} is NaN for {listing(rows, quote=False)}: {why}."
+        for why, rows in by_problem.items()
     ]
     for note in notes:
         warn(note)

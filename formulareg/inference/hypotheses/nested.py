@@ -20,7 +20,7 @@ from formulareg.inference.hypotheses.anova import HEADINGS, warn_of_problems
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.render import ResultFrame, result_frame
 
-_PURPOSE = "anova() of several models"
+PURPOSE = "anova() of several models"
 _ROUNDING_ANGLE = 1e-6  # the sine of an angle that is more than rounding
 
 
@@ -33,10 +33,11 @@ class _Model(NamedTuple):
 
     @property
     def name(self) -> str:
-        return _name(self.fit)
+        return name_of(self.fit)
 
 
-def _name(fit: Fit) -> str:
+def name_of(fit: Fit) -> str:
+    """Return a model's formula, with any absorbed factors."""
     absorbed = f" | {' + '.join(fit.absorption.names)}" if fit.absorption else ""
     return fit.design.formula.text + absorbed
 
@@ -44,12 +45,8 @@ def _name(fit: Fit) -> str:
 def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     """Test each model against the next smaller, by the largest one's variance."""
     fits = sorted(fits, key=lambda fit: fit.parameters)
-    names = list(map(_name, fits))
-    if any(fit.covariance.kind not in ("nonrobust", fits[-1].covariance.kind) for fit in fits):
-        raise FormularegError(
-            f"The tests use the covariance of the largest model, {names[-1]!r}, but a smaller "
-            "one has another. Fit them with the same cov_type."
-        )
+    names = list(map(name_of, fits))
+    check_covariances(fits)
     if all(fit.has_linear_predictor for fit in fits):
         tests = _from_coefficients(fits) or _from_residuals(fits)
     else:
@@ -72,11 +69,26 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     return result_frame(table, "Tests of nested models", notes=notes, headings=headings)
 
 
+def check_covariances(fits: Sequence[Fit]) -> None:
+    """Refuse a robust covariance in any model but the last, unless that has the same."""
+    if any(fit.covariance.kind not in ("nonrobust", fits[-1].covariance.kind) for fit in fits):
+        raise FormularegError(
+            f"The tests use the covariance of the largest model, {name_of(fits[-1])!r}, but a "
+            "smaller one has another. Fit them with the same cov_type."
+        )
+
+
+def robust_tests(fits: Sequence[Fit]) -> list[wald.Wald]:
+    """Test what each model adds to the one before, in which it is known to be nested."""
+    models = [_aligned(fit, fits[-1]) for fit in fits]
+    return [_robust(small, large, models[-1]) for small, large in pairwise(models)]
+
+
 def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
     """Test the columns that each model adds; None if the residuals are needed."""
     largest, tests = fits[-1], []
     for small, large in pairwise(fits):
-        added = _added_columns(small, large)
+        added = added_columns(small, large)
         if added is None or not len(added):
             return None
         test = wald.of_columns(large.estimates, added, NOWHERE)
@@ -115,7 +127,7 @@ def _of_curves(fits: Sequence[Fit]) -> list[wald.Wald]:
     tests = []
     for small, large in pairwise(_aligned(fit, fits[-1]) for fit in fits):
         large.fit.refuse_if_absorbed("anova() against a curve")
-        rows = replace(large.fit.rows(_PURPOSE), positions=large.sample.positions)
+        rows = replace(large.fit.rows(PURPOSE), positions=large.sample.positions)
         means, ssr = rows.response() - small.residuals, small.fit.working.ssr
         if isinstance(large.fit, NonlinearFit):
             left = large.fit.least_ssr(means, rows)
@@ -146,10 +158,16 @@ def _weights(sample: Sample) -> Floats:
 
 
 def _aligned(fit: Fit, largest: Fit) -> _Model:
-    """Check that a fit has the largest one's rows, response and weights."""
-    model = _Model(fit, fit.working.rows(_PURPOSE), fit.residuals)
-    ours, theirs = fit.rows(_PURPOSE), largest.rows(_PURPOSE)
-    both = f"{model.name!r} and {largest.design.formula.text!r}"
+    order, sample = row_order(fit, largest), fit.working.rows(PURPOSE)
+    if not isinstance(order, slice):
+        sample = replace(sample, positions=sample.used(np.arange(len(sample.all_index)))[order])
+    return _Model(fit, sample, fit.residuals[order])
+
+
+def row_order(fit: Fit, largest: Fit) -> slice | Ints:
+    """Check that a fit has the largest one's rows, response and weights, and find their order."""
+    ours, theirs = fit.rows(PURPOSE), largest.rows(PURPOSE)
+    both = f"{name_of(fit)!r} and {largest.design.formula.text!r}"
     order: slice | np.ndarray = slice(None)
     # Labels may differ, as after reset_index(), where the responses show the rows to be the same.
     if len(ours) == len(theirs) and ours.index.is_unique and theirs.index.is_unique:
@@ -159,7 +177,7 @@ def _aligned(fit: Fit, largest: Fit) -> _Model:
     if len(ours) != len(theirs) or not _same(ours.response()[order], theirs.response()):
         if len(ours) == len(theirs) and ours.index.equals(theirs.index):
             raise DataError(
-                f"{both} have different responses, so no F test applies. To weigh a transformed "
+                f"{both} have different responses, so no test applies. To weigh a transformed "
                 "response against the plain one, use compare()."
             )
         raise DataError(
@@ -168,10 +186,7 @@ def _aligned(fit: Fit, largest: Fit) -> _Model:
         )
     if not _same(_weights(ours)[order], _weights(theirs)):
         raise DataError(f"{both} have different weights. Fit both with the same ones.")
-    if isinstance(order, slice):
-        return model
-    positions = ours.used(np.arange(len(ours.all_index)))[order]
-    return _Model(fit, replace(model.sample, positions=positions), model.residuals[order])
+    return order
 
 
 def _same(first: Floats, second: Floats) -> bool:
@@ -230,7 +245,7 @@ def _span(model: _Model, largest: _Model) -> Floats:
     return result
 
 
-def _added_columns(small: Fit, large: Fit) -> Ints | None:
+def added_columns(small: Fit, large: Fit) -> Ints | None:
     """Return the columns that `large` adds to those of `small`; None unless that is plainly all."""
     if (fewer := small.rows_in_memory) is None or (more := large.rows_in_memory) is None:
         return None

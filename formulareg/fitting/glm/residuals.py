@@ -1,0 +1,42 @@
+"""Residuals of a generalised linear model, for one observation in each fitted row."""
+
+import numpy as np
+from scipy import special
+
+from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.linalg.arrays import Floats
+
+_SEED = 730_519_846  # not a small one, with which the user may have simulated the response
+
+
+def deviance_residuals(fit: GeneralizedFit, purpose: str) -> Floats:
+    """Return the signed roots of the observations' deviances."""
+    sample, parameters = fit.rows(purpose), fit.solved.parameters
+    family, result = fit.specification.family, np.empty(len(sample))
+    for found in fit.likelihood.observations(sample):
+        terms = family.terms(found.response, found.eta(parameters))
+        deviances = found.weighted(terms.deviance - family.least_deviance(found.response))
+        result[found.rows] = np.sqrt(deviances.clip(0) / found.counts)
+    return np.copysign(result, fit.residuals)
+
+
+def quantile_residuals(fit: GeneralizedFit, purpose: str) -> Floats | None:
+    """Return residuals that are standard normal if the model is right, unless it is quasi.
+
+    Each is the normal quantile of the response's place in its fitted distribution. A count has a
+    range of places, from which one is drawn, always with the same seed (Dunn and Smyth 1996,
+    Journal of Computational and Graphical Statistics 5).
+    """
+    given, sample = fit.specification, fit.rows(purpose)
+    if given.is_quasi or not (given.holds_counts or given.is_binomial) or fit.is_exact:
+        return None
+    size = given.trials_of(sample) * np.ones(len(sample))
+    if not given.family.is_discrete:
+        size *= (1 if (precisions := sample.precisions()) is None else precisions) / fit.dispersion
+    with np.errstate(invalid="ignore"):
+        below, above = given.family.tails(fit.observed(sample), fit.fitted, size)
+    chance = (1 - below - above).clip(0) * given.family.is_discrete
+    drawn = np.random.default_rng(_SEED).random(len(sample))
+    below, above = below + drawn * chance, above + (1 - drawn) * chance
+    lower: Floats = special.ndtri(np.minimum(below, above).clip(1e-300))
+    return np.where(below < above, lower, -lower)
