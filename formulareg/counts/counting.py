@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from formulareg.counts.result import warn_and_note
 from formulareg.data.dataset import Dataset
-from formulareg.data.partitions import is_dask, reduce_partitions
+from formulareg.data.partitions import is_dask, reduce_partitions, united_categories
 from formulareg.data.series import levels_of, paired_columns
 from formulareg.data.text_checks import spelling_notes
+from formulareg.data.variable import refuse_mixed_types
 from formulareg.errors import DataError, did_you_mean, listing, plural
-from formulareg.linalg.arrays import Codes, Floats, Ints, Mask
+from formulareg.linalg.arrays import Codes, Floats, Ints, Mask, narrowest
 
 MAX_TOTAL = 2**53  # past this, floats skip whole numbers
 MAX_CELLS = 5_000_000
@@ -36,6 +37,8 @@ def as_numbers(cells: NDArray[np.generic], describe: Callable[[int], str], remed
         is_digits = np.vectorize(lambda cell: str(cell).strip().isdigit(), otypes=[bool])(cells)
         _refuse(is_text & ~is_digits, cells, describe, "is not a number", remedy)
         _refuse(is_text, cells, describe, "is text, not a number", "Use .astype(int).")
+    elif cells.size and cells.min() >= 0 and cells.max() < np.inf:
+        return cells.astype(float, copy=False)
     zeros = "If it was never seen, fill in a zero with fillna(0)."
     _refuse(pd.isna(cells), cells, describe, "is missing", zeros)
     numbers = cells.astype(float)
@@ -181,8 +184,9 @@ def _count(columns: "list[pd.Series[Any]]", axes: int) -> JointCounts:
     """Count by the first `axes` columns. One more, if there is one, holds each row's count."""
     cell, levels = cell_numbers(columns[:axes])
     repeats = row_counts(columns[axes], cell, levels) if columns[axes:] else None
-    counts = sum_by_cell(cell, levels, repeats).astype(np.intp, copy=False)
-    n = len(cell) if repeats is None else int(repeats.sum())
+    shape = [len(level) + 1 for level in levels]
+    counts = np.bincount(cell, repeats, prod(shape)).reshape(shape).astype(np.intp, copy=False)
+    n, counts = int(counts.sum()), counts[(slice(1, None),) * axes]
     return JointCounts(counts, levels, n - int(counts.sum()))
 
 
@@ -210,19 +214,14 @@ def cell_numbers(columns: "list[pd.Series[Any]]") -> tuple[Codes, list[pd.Index]
         codes, levels = zip(*map(levels_of, columns), strict=True)
     check_size([len(level) for level in levels], names)
 
-    cell = np.ones(n, np.int32)
+    # The arithmetic is quickest in the narrowest integers, and counting in the widest.
+    cell = np.ones(n, narrowest(prod(len(level) + 1 for level in levels)))
     for axis, code in enumerate(codes):
         if axis:
             cell *= len(levels[axis]) + 1
             cell += 1
         np.add(cell, code, out=cell, casting="same_kind")
-    return cell, list(levels)
-
-
-def sum_by_cell(cell: Codes, levels: list[pd.Index], values: Ints | Floats | None) -> NDArray[Any]:
-    """Return the table of the sums of `values`, or of counts, without the missing values."""
-    shape = [len(level) + 1 for level in levels]
-    return np.bincount(cell, values, prod(shape)).reshape(shape)[(slice(1, None),) * len(shape)]
+    return cell.astype(np.intp), list(levels)
 
 
 def is_complete(cell: Codes, levels: list[pd.Index]) -> Mask:
@@ -264,7 +263,7 @@ def add_counts(parts: list[JointCounts]) -> JointCounts:
     """Add tables of counts, matching their levels by label."""
     nonempty = [part for part in parts if part.counts.size] or parts[:1]
     axes = zip(*(part.levels for part in nonempty), strict=True)
-    levels = [first.append(others).unique() for first, *others in axes]
+    levels = list(map(_united, axes))
     shape = [len(level) for level in levels]
     check_size(shape, [level.name for level in levels])
     counts = np.zeros(shape, np.intp)
@@ -272,3 +271,13 @@ def add_counts(parts: list[JointCounts]) -> JointCounts:
         places = (all_.get_indexer(own) for all_, own in zip(levels, part.levels, strict=True))
         counts[np.ix_(*places)] += part.counts
     return JointCounts(counts, levels, sum(part.incomplete for part in parts))
+
+
+def _united(parts: Sequence[pd.Index]) -> pd.Index:
+    """Return the levels that any of the parts has, with the dtype that their rows would have."""
+    levels: pd.Index = parts[0].append(list(parts[1:])).unique()
+    if all(isinstance(part, pd.CategoricalIndex) for part in parts):
+        dtype = united_categories([part.dtype for part in parts])
+        return pd.CategoricalIndex(levels.tolist(), dtype=dtype, name=levels.name)
+    refuse_mixed_types(str(levels.name or "A column"), levels)
+    return levels

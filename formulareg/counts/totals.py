@@ -72,9 +72,9 @@ def _check_largest(
     """
     name = _name(labels[i])
     line = f"The {noun} {listing([name])}"
-    if is_positions(labels):
+    if is_positions(labels) or pd.isna(name):
         line = f"The {noun} at position {i}"
-    elif not (_is_word(name) or pd.isna(name)):
+    elif not _is_word(name):
         return
     if len(lines) > 2 and _is_sum(lines, i):
         # One of three levels often holds about half, and an unlabelled table may be simulated.

@@ -73,3 +73,11 @@ def test_named_columns_with_counts(frame):
         fr.cmh_test("a", "b", strata="k", data=x, counts="b") for x in (spread(frame), frame)
     )
     assert_same(lazy, eager)
+
+
+def test_categories_that_each_partition_found_for_itself(frame):
+    lazy = spread(frame).astype({"a": "category"})
+    found = fr.chisq_independence("a", "b", data=lazy).observed
+    wanted = fr.chisq_independence("a", "b", data=frame.astype({"a": "category"})).observed
+    pd.testing.assert_index_equal(found.index, wanted.index, exact=False, check_categorical=False)
+    assert isinstance(found.index, pd.CategoricalIndex)

@@ -221,18 +221,23 @@ def _categorical_columns(data: object, notes: list[str]) -> dict[str, tuple[Code
     """Return each categorical column's codes, 0 where missing, and how many codes there are."""
     dataset = Dataset(data, frozen=True)
     names = [name for name in dataset.names if dataset[name].kind in ("label", "boolean")]
-    if not names:
+    most = max(len(dataset.index) / 2, 10 if names else 0)  # levels; more are IDs, or counts
+    is_crosstab = isinstance(data, pd.DataFrame) and data.columns.name is not None
+    if not (names or is_crosstab):
         numeric = (name for name in dataset.names if dataset[name].kind == "number")
         names = [name for name in numeric if not (dataset[name].numbers % 1 > 0).any()]
     columns = {}
     for name in names:
         codes, levels = levels_of(named_column(name, data))
-        if len(levels) <= min(MAX_LEVELS, max(len(codes) / 2, 10)):
+        if len(levels) <= min(MAX_LEVELS, most):
             check_spellings(levels, notes)
             columns[name] = codes.astype(np.int32) + 1, len(levels) + 1
     remedy = "To have numbers taken as categories, use .astype('category')."
     if len(columns) < 2:
-        raise DataError(f"cramers_v needs a frame with two categorical columns or more. {remedy}")
+        raise DataError(
+            f"cramers_v needs observations in two categorical columns or more. {remedy} For a "
+            "table of counts, use chisq_independence(table).cramers_v."
+        )
     if left_out := [name for name in dataset.names if name not in columns]:
         notes.append(f"Left out as measurements or IDs: {listing(left_out)}. {remedy}")
     return columns

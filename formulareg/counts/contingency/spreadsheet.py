@@ -1,12 +1,15 @@
 """A frame as `read_csv` gives it: its labels set apart from its counts, or else refused."""
 
 import re
+from math import prod
 
 import numpy as np
 import pandas as pd
 
+from formulareg.counts.labels import is_positions
 from formulareg.counts.totals import AS_GIVEN, is_total_label
 from formulareg.errors import DataError, listing
+from formulareg.linalg.arrays import Floats
 
 _MOST_NUMBERED_ROWS = 20
 _NO_LETTERS = re.compile(r"-?[\d\s,.%]*|\W*")  # a number, or a mark such as "-" in its place
@@ -30,17 +33,11 @@ def with_row_labels(frame: pd.DataFrame, *, as_given: bool) -> pd.DataFrame:
     if not leading:
         if not as_given:
             _check_length(frame.index, frame.columns, "rows")
-            _check_first_column(frame)
+            _check_numeric_labels(frame)
         return frame
     labels, cells = frame.iloc[:, :leading], frame.iloc[:, leading:]
     if cells.empty or labels.duplicated().any() or (leading > 1 and cells.shape[1] == 1):
-        first, second, *_ = *frame.columns.tolist(), "b"
-        counts = f", counts={frame.columns[-1]!r}" if cells.size and frame.shape[1] > 2 else ""
-        raise DataError(
-            "This frame lists observations or cells, one to a row, and is not a two-way table. "
-            f"Name its columns, as in ({first!r}, {second!r}, data=df{counts}). If it is a table, "
-            "move the labels of its rows to the index with .set_index()."
-        )
+        raise _not_a_table(frame, has_counts=cells.size > 0)
     index = pd.MultiIndex.from_frame(labels)
     return cells.set_axis(index if leading > 1 else index.get_level_values(0))
 
@@ -53,12 +50,22 @@ def label_remedy(frame: pd.DataFrame) -> str:
     return f"If {first!r} holds the labels of the rows, use .set_index({first!r})."
 
 
+def _not_a_table(frame: pd.DataFrame, *, has_counts: bool) -> DataError:
+    first, second, *others = *frame.columns.tolist(), "b"
+    counts = f", counts={frame.columns[-1]!r}" if has_counts and len(others) > 1 else ""
+    return DataError(
+        "This frame lists observations or cells, one to a row, and is not a two-way table. Name "
+        f"its columns, as in ({first!r}, {second!r}, data=df{counts}). If it is a table, move any "
+        "labels to the index with .set_index(), and pass as_given=True."
+    )
+
+
 def _is_numbered(labels: pd.Index) -> bool:
     return labels.name is None and labels.dtype.kind == "i"
 
 
 def _is_named(labels: pd.Index) -> bool:
-    return labels.dtype.kind == "O"
+    return labels.dtype.kind in "OU"
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -74,7 +81,7 @@ def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
 def _holds_labels(column: pd.Series) -> bool:
     if column.name == "Unnamed: 0" or column.dtype == "category" or column.dtype.kind in "bM":
         return True
-    if column.dtype.kind != "O":
+    if column.dtype.kind not in "OU":
         return False
     words = [not _NO_LETTERS.fullmatch(str(value)) for value in column.dropna().unique()]
     return 2 * sum(words) >= max(len(words), 1) or any(map(is_total_label, column.unique()))
@@ -91,25 +98,36 @@ def _check_length(lines: pd.Index, across: pd.Index, noun: str) -> None:
         )
 
 
-def _check_first_column(frame: pd.DataFrame) -> None:
-    """Refuse a first column that rises as doses or years do, unlike the counts beside it."""
-    if min(frame.shape[0], frame.shape[1] - 1) < 2 or not _is_named(frame.columns):
+def _check_numeric_labels(frame: pd.DataFrame) -> None:
+    """Refuse leading columns of numbers that are more likely labels than counts."""
+    is_small = min(frame.shape[0], frame.shape[1] - 1) < 2
+    if is_small or not (is_positions(frame.index) and _is_named(frame.columns)):
         return
     cells = frame.to_numpy()
     if cells.dtype.kind not in "iuf":
         cells = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    first, rest = cells[:, 0].astype(float), cells[:, 1:]
-    steps = np.diff(first)
-    if not (steps > 0).all() or not (rest % 5).any():  # made-up counts are often round, and rise
-        return
-    is_regular = (
-        not (first % 5).any()
-        or (first[0] <= 1 and rest[0].min() >= 5)
-        or (steps == 1).all()
-        or (len(steps) > 1 and (np.ptp(steps) == 0 or (first[1:] == 2 * first[:-1]).all()))
-    )
-    if is_regular or len(first) > 5:
+    levels = [len(np.unique(column)) for column in cells.T[:-1]]
+    if min(levels) > 1 and prod(levels) == len(cells) == len(np.unique(cells[:, :-1], axis=0)):
+        raise _not_a_table(frame, has_counts=True)  # every combination of codes, once
+    if _runs_like_labels(cells[:, 0].astype(float), cells[:, 1:], frame.columns.name is not None):
         raise DataError(
-            f"The column {frame.columns[0]!r} rises as labels do ({listing(cells[:, 0])}), and "
-            f"may not hold counts. {label_remedy(frame)} {AS_GIVEN}"
+            f"The column {frame.columns[0]!r} runs as labels do ({listing(cells[:, 0])}), and may "
+            f"not hold counts. {label_remedy(frame)} {AS_GIVEN}"
         )
+
+
+def _runs_like_labels(first: Floats, rest: Floats, is_crosstab: bool) -> bool:
+    """Tell whether a column rises or falls as doses or years do, unlike the counts beside it."""
+    steps = np.diff(first)
+    if not (rest % 5).any():  # made-up counts are often round, and in order
+        return False
+    is_round = not (first % 5).any()
+    if not (steps > 0).all():
+        return len(first) > 2 and is_round and bool((steps < 0).all())
+    if is_crosstab or len(first) > 5:  # a crosstab's columns keep their name through reset_index()
+        return True
+    if len(first) == 2:  # two counts rise half of the time, so more is asked of them
+        is_code_or_year = (first[0] <= 1 and rest.min() >= 5) or first[0] > 1900
+        return bool(is_code_or_year and (steps[0] == 1 or is_round))
+    is_even = np.ptp(steps) == 0 or (first[1:] == 2 * first[:-1]).all()
+    return bool(is_round or is_even or first[0] <= 1 < rest.min())

@@ -45,12 +45,12 @@ class SurveyResult(IndependenceResult):
         self._survey = survey
         counts = survey.table.counts
         pearson = float(cell_contributions(counts, "pearson").sum())
-        statistic, df, pvalue = self._test_rows(np.arange(len(counts)))
+        statistic, df, pvalue, effects = self._test_rows(np.arange(len(counts)))
         name = "Rao-Scott test of independence"
         TableResult.__init__(self, survey.table, name, "F", statistic, df, pvalue)
         self.df_denom = df * survey.df
         textbook_df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
-        self.design_effect = _design_effects(counts, survey.covariance)[0] / textbook_df
+        self.design_effect = effects / textbook_df
         self.pvalue_chi2 = chisquare.tail(pearson, textbook_df)
         self.critical_value = float(special.fdtri(df, self.df_denom, 0.95))
 
@@ -85,15 +85,18 @@ class SurveyResult(IndependenceResult):
         return Summary(self._name, facts=facts, tables=tables, notes=self.notes)
 
     def _test_pairs(self, pairs: Ints) -> list[tuple[float, float, PValue]]:
-        return list(map(self._test_rows, pairs))
+        return [self._test_rows(pair)[:3] for pair in pairs]
 
-    def _test_rows(self, rows: Ints) -> tuple[float, Any, PValue]:
+    def _test_rows(self, rows: Ints) -> tuple[float, Any, PValue, float]:
+        """Return F, its df, its p-value and the sum of the design effects, for some rows."""
         counts = self._survey.table.counts[rows]
         columns = np.flatnonzero(counts.any(axis=0))
         if len(columns) < 2:
-            return 0.0, 0, PValue(1.0, "F tail")
+            return 0.0, 0, PValue(1.0, "F tail"), 0.0
         counts = counts[:, columns]
-        covariance = self._survey.covariance[np.ix_(rows, columns, rows, columns)]
+        covariance = self._survey.covariance
+        for axis, kept in enumerate([rows, columns] * 2):
+            covariance = covariance.take(kept, axis)
         total, squares = _design_effects(counts, covariance)
         if not total > 1e-12:
             raise DataError(
@@ -105,7 +108,7 @@ class SurveyResult(IndependenceResult):
             total**2 / squares,
         )
         pvalue = float(special.fdtrc(df, df * self._survey.df, statistic))
-        return statistic, df, PValue(pvalue, "F tail")
+        return statistic, df, PValue(pvalue, "F tail"), total
 
     def _adjusted_residuals(self) -> Floats:
         # By the delta method: the change in O − E is (I − a 1ᵀ) dO (I − b 1ᵀ)ᵀ, for the rows'

@@ -1,6 +1,7 @@
 """A weighted table from a survey, with the covariance that its strata and clusters give it."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from formulareg.counts.counting import (
     paired,
     row_counts,
     sorted_order,
-    sum_by_cell,
 )
 from formulareg.counts.pvalues import chisquare
 from formulareg.data.partitions import is_dask
@@ -62,22 +62,52 @@ def read_survey(first: object, second: object, design: dict[str, object]) -> Sur
         cell, repeats = cell[repeats > 0], repeats[repeats > 0]
     weights = _checked_weights(columns, len(cell), notes)
 
+    stratum, names = levels_of(columns["strata"]) if "strata" in columns else (None, pd.Index([0]))
+    shape = len(names), len(levels[0]) + 1, len(levels[1]) + 1
+    check_size(shape)
+    place = cell if stratum is None else stratum.astype(np.intp) * prod(shape[1:]) + cell
+
+    def by_stratum(values: Floats | Ints | None) -> Floats:
+        return np.bincount(place, values, prod(shape)).reshape(shape).astype(float)
+
     weighted = weights if repeats is None else weights * repeats
-    observed, totals = sum_by_cell(cell, levels, repeats), sum_by_cell(cell, levels, weighted)
+    sizes, sums = by_stratum(repeats), by_stratum(weighted)
+    observed, totals = sizes.sum(axis=0)[1:, 1:], sums.sum(axis=0)[1:, 1:]
     n = int(observed.sum())
-    if left_out := (len(cell) if repeats is None else int(repeats.sum())) - n:
+    if left_out := int(sizes.sum()) - n:
         notes.append(f"Left out {plural(left_out, 'row')} with a missing value.")
     rows, across = map(sorted_order, levels)
     table = Crosstab(totals, levels[0], levels[1], tuple(notes)).take(rows, across).without_empty()
     rows, across = rows[totals.sum(axis=1)[rows] > 0], across[totals.sum(axis=0)[across] > 0]
-    if not chisquare.cochran_holds(expected := expected_counts(observed[np.ix_(rows, across)])):
+    if not chisquare.cochran_holds(
+        expected := expected_counts(observed[np.ix_(rows, across)].astype(np.intp))
+    ):
         table = table.noting(f"{chisquare.sparseness(expected)} Merge rare levels.")
 
-    covariance, clusters, strata = _covariance(cell, levels, weights, repeats, columns)
-    covariance = covariance[np.ix_(rows, across, rows, across)]
+    # The covariance is Σ m / (m − 1) Σ (t − t̄)(t − t̄)ᵀ, over strata and their m clusters, whose
+    # weighted counts are t. Without groups, each observation is a cluster. Incomplete rows add to
+    # no count but remain in the design, as those outside a subpopulation do.
+    kept = ((rows[:, None] + 1) * shape[2] + across + 1).ravel()
+    if "groups" in columns:
+        m, used, products = _by_cluster(
+            columns["groups"], stratum, cell, weighted, levels, len(names)
+        )
+        products = products[np.ix_(kept, kept)]
+    else:
+        m, used = sizes.sum(axis=(1, 2)), sizes[:, 1:, 1:].sum(axis=(1, 2))
+        squares = by_stratum(weighted * weights).reshape(len(m), -1)[:, kept]
+        products = np.diag(m / np.maximum(m - 1, 1) @ squares)
+    if (m == 1).any() or used.max() < 2:
+        lone = f"The strata {listing(names[used == 1] if used.max() < 2 else names[m == 1])} have"
+        raise DataError(
+            f"{'There is' if stratum is None else lone} only one cluster or row, so the variance "
+            "cannot be estimated. Check groups=, or merge each such stratum with a similar one."
+        )
+    sums = sums.reshape(len(m), -1)[:, kept]
+    covariance = (products - (sums.T / np.maximum(m - 1, 1)) @ sums).reshape(table.counts.shape * 2)
     scale = n / totals.sum()
     table = replace(table, counts=table.counts * scale)
-    return Survey(table, covariance * scale**2, clusters, strata)
+    return Survey(table, covariance * scale**2, int(used.sum()), int(np.count_nonzero(used)))
 
 
 def _checked_weights(columns: "dict[str, pd.Series[Any]]", n: int, notes: list[str]) -> Floats:
@@ -98,59 +128,24 @@ def _checked_weights(columns: "dict[str, pd.Series[Any]]", n: int, notes: list[s
     return as_numbers(given.to_numpy(), lambda i: f"The weight in row {given.index[i]}", remedy)
 
 
-def _covariance(
+def _by_cluster(
+    groups: "pd.Series[Any]",
+    stratum: Codes | None,
     cell: Codes,
+    weighted: Floats,
     levels: list[pd.Index],
-    weights: Floats,
-    repeats: Ints | None,
-    columns: "dict[str, pd.Series[Any]]",
-) -> tuple[Floats, int, int]:
-    """Return the covariance of the weighted counts, and the numbers of clusters and strata.
+    strata: int,
+) -> tuple[Floats, Floats, Floats]:
+    """Return each stratum's clusters m, those with a complete row, and Σ m / (m − 1) Σ t tᵀ."""
+    from scipy.sparse import csr_array
 
-    It is Σ m / (m − 1) Σ (t − t̄)(t − t̄)ᵀ, over strata and their m clusters, whose counts are t.
-    Without `groups`, each observation is a cluster. Incomplete rows add to no count but remain in
-    the design, as those outside a subpopulation do.
-    """
-    shape = len(levels[0]) + 1, len(levels[1]) + 1
-    cells = shape[0] * shape[1]
-    stratum, names = np.zeros(len(cell), np.intp), pd.Index([None])
-    if "strata" in columns:
-        codes, names = levels_of(columns["strata"])
-        stratum = codes.astype(np.intp)
-    check_size([len(names), cells], ["strata", "cells"])
-    weighted = weights if repeats is None else weights * repeats
-    complete = is_complete(cell, levels)
-
-    if "groups" in columns:
-        from scipy.sparse import csr_array
-
-        # Clusters are often numbered afresh within each stratum.
-        cluster, keys = pd.factorize(
-            levels_of(columns["groups"])[0] * np.intp(len(names)) + stratum
-        )
-        home = keys % len(names)
-        sizes = np.bincount(home, minlength=len(names))
-        used = np.bincount(home, np.bincount(cluster, complete) > 0)
-        factor = np.sqrt(sizes / np.maximum(sizes - 1, 1))[stratum]
-        totals = csr_array((weighted * factor, (cluster, cell)), shape=(len(keys), cells))
-        products = (totals.T @ totals).toarray()
-    else:
-        sizes = used = np.bincount(stratum, repeats, len(names))
-        if not complete.all():
-            used = np.bincount(stratum, complete if repeats is None else complete * repeats)
-        factor = (sizes / np.maximum(sizes - 1, 1))[stratum]
-        products = np.diag(np.bincount(cell, weighted * weights * factor, cells))
-
-    clusters, strata = int(used.sum()), int(np.count_nonzero(used))
-    if (sizes == 1).any() or clusters == strata:
-        where = (
-            f"The strata {listing(names[sizes < 2])} have" if "strata" in columns else "There is"
-        )
-        raise DataError(
-            f"{where if (sizes == 1).any() else 'Each stratum has'} only one cluster or row, so "
-            "the variance cannot be estimated. Merge each such stratum with a similar one, or "
-            "check groups=."
-        )
-    sums = np.bincount(stratum * cells + cell, weighted, len(names) * cells).reshape(-1, cells)
-    covariance = products - (sums.T / np.maximum(sizes - 1, 1)) @ sums
-    return covariance.reshape(shape * 2)[1:, 1:, 1:, 1:], clusters, strata
+    # Clusters are often numbered afresh within each stratum.
+    within = levels_of(groups)[0].astype(np.intp) * strata
+    cluster, keys = pd.factorize(within if stratum is None else within + stratum)
+    home = keys % strata
+    m = np.bincount(home, minlength=strata).astype(float)
+    used = np.bincount(home, np.bincount(cluster, is_complete(cell, levels)) > 0, strata)
+    scaled = weighted * np.sqrt(m / np.maximum(m - 1, 1))[home][cluster]
+    shape = len(keys), prod(len(level) + 1 for level in levels)
+    totals = csr_array((scaled, (cluster, cell)), shape=shape)
+    return m, used.astype(float), (totals.T @ totals).toarray()

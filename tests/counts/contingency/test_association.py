@@ -94,3 +94,9 @@ def test_proportions_equal_prop_test(recorded):
     assert_allclose(shares.xs(0, level=1)[["lower", "upper"]], recorded["wilson"])
     ends = fr.chisq_independence([[6, 0], [2, 5]]).proportions()
     assert (ends.upper.iloc[0], ends.lower.iloc[1]) == (1, 0)
+
+
+def test_a_crosstab_is_not_taken_for_observations(table):
+    for given in table, table.rename_axis(columns=None):
+        with pytest.raises(fr.DataError, match=r"chisq_independence\(table\)"):
+            fr.cramers_v(given)

@@ -43,8 +43,16 @@ def test_a_file_gives_the_clean_table(text, index_col):
     ("given", "message"),
     [
         (csv("Dose,Alive,Dead\n0,30,20\n10,29,21\n50,31,19"), r"set_index\('Dose'\)"),
+        (csv("Dose,Alive,Dead\n50,30,20\n10,29,21\n0,31,19"), r"set_index\('Dose'\)"),
+        (csv("a,b,Freq\n1,1,20\n1,2,10\n2,1,11\n2,2,19"), "counts='Freq'"),
         (csv("Year,Alive,Dead\n2019,30,20\n2020,29,21"), r"set_index\('Year'\)"),
         (csv("Dose,Alive,Dead\n2,30,20\n4,29,21\n8,31,19"), r"set_index\('Dose'\)"),
+        (
+            pd.DataFrame(COUNTS, pd.Index([3, 4, 9], name="g"))
+            .rename_axis(columns="b")
+            .reset_index(),
+            "'g' runs",
+        ),
         (pd.DataFrame([[90, 60], *COUNTS], ["Base", *"abc"]), "'Base' is the sum"),
         (pd.DataFrame([*COUNTS, [90, 60]], [*"abc", None]), "is the sum"),
         (pd.DataFrame([[31, 20], [12, 9], [43, 29]], ["a", "b", "combined therapy"]), "'combined"),
