@@ -74,7 +74,10 @@ def statistics(frame, model, tested, responses, absorb):
     """Return Wald's statistic for each response, but for a factor that is the same in all."""
     dummies = [pd.get_dummies(frame[name]) for name in absorb]
     roots = np.sqrt(frame[["w"]].to_numpy())
-    design, responses = np.column_stack([model.design_matrix(), *dummies]) * roots, responses * roots
+    design, responses = (
+        np.column_stack([model.design_matrix(), *dummies]) * roots,
+        responses * roots,
+    )
     inverse = np.linalg.pinv(design)
     chosen, residuals = inverse[tested], responses - design @ (inverse @ responses)
     power = {"CR1": 0, "CR2": -0.5, "CR3": -1}[model._fit.covariance.short_name]

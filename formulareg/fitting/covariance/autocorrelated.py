@@ -40,20 +40,25 @@ def autocorrelated(fit: Fit, kind: str, maxlags: int | None) -> Covariance:
 
 def _newey_west(fit: Fit, sample: Sample, maxlags: int | None) -> Covariance:
     time, panel = sample.extras.get("time"), sample.extras.get("panel")
-    order, steps, periods, along = np.arange(len(sample)), np.ones(len(sample) - 1), len(sample), ""
-    if time is not None:
+    if time is None:
+        order = slots = np.arange(len(sample))
+        (lags, df), along = _lags(maxlags, len(sample), len(sample), "rows"), ""
+    else:
         codes, times = sample.cells(time)
         units = None if panel is None else sample.cells(panel)[0]
         order, steps = in_time_order(ticks(time.name, times)[codes], units, time.name)
-        periods = periods if units is None else int(np.bincount(units).max())
+        periods = len(sample) if units is None else int(np.bincount(units).max())
+        lags, df = _lags(maxlags, periods, len(sample), "rows")
+        slots = _slots(steps, lags)
         along = f" of {time.name}" + ("" if panel is None else f" within {panel.name}")
-    lags, df = _lags(maxlags, periods, len(sample), "rows")
-    working, weights, slots = fit.working, sample.row_weights(), _slots(steps, lags)
+    working, weights = fit.working, sample.row_weights()
     scores = working.residuals if weights is None else working.residuals * weights
 
     def whitened(some: slice) -> Floats:
         rows = some if time is None else order[some]
-        return np.asarray(working.whitened_rows(sample, rows) * scores[rows])
+        columns = working.whitened_rows(sample, rows)
+        columns *= scores[rows]
+        return columns
 
     # By cell, a row costs a step for each lag; whitened, several for each column.
     if working.suits_cells(sample) and len(fit.columns.layout.wide) ** 2 * lags <= 2 * fit.rank:

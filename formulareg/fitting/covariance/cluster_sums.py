@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulareg.data.variable import refuse_mixed_types
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError
 from formulareg.fitting.by_cell import cell_matrix, cell_table
@@ -38,6 +39,7 @@ def merge(parts: Sequence[list[ByCluster]]) -> list[ByCluster]:
     merged = []
     for same in zip(*parts, strict=True):
         codes, labels = same[0].labels.append([part.labels for part in same[1:]]).factorize()
+        refuse_mixed_types(same[0].name, labels)
         joined: Any = np.hstack if isinstance(same[0].sums, np.ndarray) else sparse.hstack
         sums = _summed(joined([part.sums for part in same]), codes)
         merged.append(ByCluster(same[0].name, labels, sums))

@@ -29,7 +29,7 @@ from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.linalg.arrays import Floats, Mask
 from formulareg.linalg.solver import Solution
 
-# These were chosen by simulation, in tests/benchmarks/cluster_sizes.py.
+# These were chosen by simulation, in tests/benchmarks/robust_sizes.py.
 MANY_CLUSTERS = 40
 CLUSTERS_PER_REGRESSOR = 20  # for each one that varies only between clusters
 EVEN_SIZES = 0.9  # the least effective number of clusters by size, as a share of their number
@@ -131,7 +131,10 @@ def read_clusters(fit: Fit, *, with_balance: bool) -> Clustering:
         if len(way.labels) < 2:
             raise DataError(f"{way.name} has only one cluster. Clustered errors need at least two.")
     meats = [score_meat(fit, way) for way in scores]
-    lost = [undefined.within_one_cluster(fit, way, meat) for way, meat in enumerate(meats[:2])]
+    lost = [
+        undefined.within_one_cluster(fit, i, way.labels, meats[i])
+        for i, way in enumerate(scores[:2])
+    ]
     if fit.absorption and leverages:
         for group, way in zip(fit.rows("absorb=").groups, leverages, strict=True):
             dominant = (way.sums[1 + len(examined) :] > _DOMINANT).any(axis=0)

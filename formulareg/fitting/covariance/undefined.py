@@ -67,47 +67,45 @@ def exact_rows(solution: Solution, sample: Sample, candidates: Ints) -> ExactRow
     return found
 
 
-def within_one_cluster(fit: Fit, way: int, meat: Floats) -> Floats:
+def within_one_cluster(fit: Fit, way: int, clusters: pd.Index, meat: Floats) -> Floats:
     """Find the combinations of the working columns that are 0 outside one cluster.
 
-    Give each cluster a random number d. Such a combination v is an eigenvector of QᵀDQ, and d has
-    no variance over its rows: vᵀQᵀD²Qv = (vᵀQᵀDQv)². That takes one pass, for any number of
-    clusters. The pass is saved if the `meat` is nonsingular, since v is in its null space.
+    Give each cluster a random number d, on the diagonal of D. Such a combination is an eigenvector
+    of QᵀDQ whose eigenvalue is its cluster's d, so one pass finds them all. The pass is saved if
+    the `meat` is nonsingular, since they lie in its null space.
     """
     least = _ZERO * fit.working.ssr / fit.nobs
-    if not fit.rank or (
-        meat.max() > least and linalg.lapack.dpstrf(meat, tol=least)[2] == fit.rank
-    ):
+    if meat.max(initial=0) > least and linalg.lapack.dpstrf(meat, tol=least)[2] == fit.rank:
         return np.empty((0, fit.rank))
-    summarise = partial(_random_moments, fit.solution, way)
-    first, second = fit.working.source.reduce(summarise, partial(np.sum, axis=0))
-    means, vectors = np.linalg.eigh(first)
-    found = vectors.T[np.einsum("ij,ij->j", second @ vectors, vectors) - means**2 < _ZERO]
+    summarise = partial(_randomly_weighted_products, fit.solution, way)
+    values, vectors = np.linalg.eigh(fit.working.source.reduce(summarise, partial(np.sum, axis=0)))
+    numbers = np.sort(_random_numbers(clusters))
+    found = vectors.T[numbers.searchsorted(values - _ZERO) < numbers.searchsorted(values + _ZERO)]
     return np.asarray(found[np.einsum("ij,ij->i", found @ meat, found) <= least])
 
 
-def _random_moments(solution: Solution, way: int, sample: Sample) -> Floats:
-    """Return QᵀDQ and QᵀD²Q. The numbers are hashes of the labels, so that partitions agree."""
+def _random_numbers(labels: pd.Index) -> Floats:
+    """Hash each label to a number from 0 to 1, on which all partitions agree."""
+    # A partition that has gaps holds 1.0 where the others hold 1.
+    if pd.api.types.is_numeric_dtype(labels) and np.abs(labels.to_numpy(float)).max() < 2**53:
+        labels = labels.astype(float)
+    return np.asarray(pd.util.hash_pandas_object(labels, index=False) / 2.0**64)
+
+
+def _randomly_weighted_products(solution: Solution, way: int, sample: Sample) -> Floats:
+    """Return QᵀDQ, for one `way` of clustering."""
     codes, labels = sample.cells(sample.groups[way])
-    is_numeric = pd.api.types.is_numeric_dtype(labels)  # a partition with gaps has 1.0 for 1
-    keys = (
-        labels.astype(float)
-        if is_numeric and np.abs(labels.to_numpy(float)).max() < 2**53
-        else labels
-    )
-    numbers = (pd.util.hash_pandas_object(keys, index=False).to_numpy() / 2.0**64)[codes]
-    layout, basis, weights = sample.design.columns.layout, solution.basis, sample.row_weights()
-    moments = np.zeros((2, len(basis), len(basis)))
-    for moment, values in zip(moments, (numbers, numbers**2), strict=True):
-        weighted = values if weights is None else values * weights
-        if solution.precision:  # the rows must be whitened before they are summed
-            for rows, block in sample.blocks(solution.shift, most=block_rows(len(basis))):
-                whitened = block.times(basis)
-                moment += whitened * weighted[rows] @ whitened.T
-        else:
-            blocks = (b.reweighted(weighted[rows]) for rows, b in sample.blocks(solution.shift))
-            moment += basis @ cross_products(layout, blocks, 0).high @ basis.T
-    return moments
+    basis, given = solution.basis, sample.row_weights()
+    weights = _random_numbers(labels)[codes] * (1 if given is None else given)
+    if not solution.precision:  # the conditioning lets us whiten the sums
+        blocks = (block.reweighted(weights[rows]) for rows, block in sample.blocks(solution.shift))
+        products = cross_products(sample.design.columns.layout, blocks, 0).high
+        return np.asarray(basis @ products @ basis.T)
+    products = np.zeros((len(basis), len(basis)))
+    for rows, block in sample.blocks(solution.shift, most=block_rows(len(basis))):
+        whitened = block.times(basis)
+        products += whitened * weights[rows] @ whitened.T
+    return products
 
 
 def lost_without(fit: Fit, group: Variable, candidates: pd.Index) -> Floats:
