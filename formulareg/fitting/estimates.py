@@ -283,7 +283,7 @@ def overlaps(whitened: Floats, directions: Floats | None) -> Mask:
     """Tell which whitened combinations are not orthogonal to all of some unit directions."""
     if directions is None:
         return np.zeros(len(whitened), dtype=bool)
-    overlap = np.abs(whitened @ directions.T).max(axis=1)
+    overlap = np.abs(whitened @ directions.T).max(axis=1, initial=0)
     return np.asarray(overlap > _UNDEFINED * np.linalg.norm(whitened, axis=1))
 
 

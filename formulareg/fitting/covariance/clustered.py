@@ -119,10 +119,13 @@ def clustered(fit: Fit, kind: str) -> Covariance:
 
 
 def read_clusters(fit: Fit, *, with_balance: bool) -> Clustering:
-    """Pass over the rows, for all that CR1 and the choice of another kind need."""
+    """Pass over the rows. Two ways and absorbed effects always get their balance measured."""
     sample, examined = fit.rows_in_memory, _examined(fit)
-    with_balance |= bool(fit.absorption)
-    balances = _sampled_balances(fit, examined) if sample is not None and with_balance else []
+    balances = []
+    if sample is not None and (
+        with_balance := with_balance or bool(sample.absorbed or sample.groups[1:])
+    ):
+        balances = _sampled_balances(fit, examined)
     summarise = partial(_sums, fit.solution, None if balances else examined, with_balance)
     sums = fit.working.source.reduce(summarise, merge)
     count = 3 if len(sums) > 2 else 1
@@ -136,8 +139,9 @@ def read_clusters(fit: Fit, *, with_balance: bool) -> Clustering:
         for i, way in enumerate(scores[:2])
     ]
     if fit.absorption and leverages:
+        unexplained = ~overlaps(examined, np.vstack(lost))
         for group, way in zip(fit.rows("absorb=").groups, leverages, strict=True):
-            dominant = (way.sums[1 + len(examined) :] > _DOMINANT).any(axis=0)
+            dominant = (way.sums[1 + len(examined) :][unexplained] > _DOMINANT).any(axis=0)
             lost.append(undefined.lost_without(fit, group, way.labels[dominant]))
     directions = np.vstack(lost) if any(map(len, lost)) else None
     balances = balances or [Balance.of(way, ~overlaps(examined, directions)) for way in leverages]
@@ -147,6 +151,7 @@ def read_clusters(fit: Fit, *, with_balance: bool) -> Clustering:
 def _sums(
     solution: Solution, examined: Floats | None, with_balance: bool, sample: Sample
 ) -> list[ByCluster]:
+    """Return the `score_sums`, and after them any `leverage_sums` that are still needed."""
     if not 1 <= len(sample.groups) <= 2:
         raise FormularegError(f"groups= takes one or two columns; got {len(sample.groups)}.")
     if examined is None or not (with_balance or len(sample.groups) == 2):

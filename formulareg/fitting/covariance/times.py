@@ -31,10 +31,10 @@ def with_time(sample: Sample, kind: str) -> Sample:
         if len(sample.among_used(time.missing)):
             raise DataError("Some dates of the index are missing. Leave those rows out.")
         return replace(sample, extras=sample.extras | {"time": time})
-    if dated or kind == "DK" or sample.absorbed or "panel" in sample.extras:
+    if len(levels) > 1 or kind == "DK" or sample.absorbed or "panel" in sample.extras:
         panel = ', panel="firm"' * (kind == "HAC")
         raise FormularegError(
-            f"{kind} errors need each row's time here, since the order of the rows does not give "
+            f"{kind} errors need each row's time here, since the order of the rows may not give "
             f'it. Pass time=, as in cov_type="{kind}", time="year"{panel}.'
         )
     return sample

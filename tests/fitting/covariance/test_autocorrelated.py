@@ -115,9 +115,11 @@ def test_refusals(panel, options, message):
 
 
 def test_a_panel_indexed_by_date_is_not_taken_for_one_series(panel):
-    indexed = panel.set_index(["firm", pd.to_datetime(panel.year, format="%Y")])
+    indexed = panel.set_index(["firm", pd.to_datetime(panel.year.astype(str))])
     with pytest.raises(fr.DataError, match="repeated"):
         fr.ols("y ~ x", indexed, cov_type="HAC")
+    with pytest.raises(fr.FormularegError, match="need each row's time"):
+        fr.ols("y ~ x", panel.set_index(["firm", "year"]), cov_type="HAC")
     model = fr.ols("y ~ x", indexed, cov_type="HAC", panel=panel.firm.to_numpy())
     assert_allclose(
         model.bse, fr.ols("y ~ x", panel, cov_type="HAC", panel="firm", time="year").bse
