@@ -79,5 +79,10 @@ def _advice(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
             "With so many rows, a departure too small to matter can fail a test, and Shapiro-Wilk "
             "has no p-value. Judge by plot()."
         )
+    if fit.absorption:
+        yield (
+            "Absorbing effects correlates the residuals, so the tests of independence have no "
+            "p-value. Those of spread use the demeaned columns."
+        )
     if frame["statistic"].isna().any():
         yield "A blank test cannot be made on this model."

@@ -146,10 +146,8 @@ def test_absorbed_factors_give_what_coded_ones_do(wages):
         lambda m: m.slopes("age"),
         lambda m: m.predict(wages.head()),
         lambda m: m.without([0, 5]).params["education"],
-        lambda m: m.diagnostics().loc[
-            ["jarque_bera", "shapiro", "breusch_godfrey", "reset"], ["statistic", "pvalue"]
-        ],
-        lambda m: m.diagnostics().loc["durbin_watson", "statistic"],
+        lambda m: m.diagnostics().loc[["jarque_bera", "shapiro", "reset"], ["statistic", "pvalue"]],
+        lambda m: m.diagnostics().loc[["durbin_watson", "breusch_godfrey"], "statistic"],
         lambda m: fr.anova(fr.ols("wage ~ sex", wages, weights="age"), m),
         lambda m: fr.anova(fr.ols("wage ~ sex", wages, absorb="occupation", weights="age"), m),
     ):

@@ -194,3 +194,11 @@ def test_what_absorbed_and_dask_fits_cannot_give_is_refused_by_name(small):
         assert texts(model.plot_coefficients().get_yticklabels()) == ["x"]
     with pytest.raises(fr.FormularegError, match="how many rows to name"):
         fr.ols("y ~ x", small).plot(labels=-1)
+
+
+def test_an_absorbed_fit_plots_the_residuals_of_the_fit_with_dummies(small):
+    absorbed, coded = fr.ols("y ~ x", small, absorb="a"), fr.ols("y ~ x + a", small)
+    ours, theirs = (
+        model.plot().axes[0].collections[0].get_offsets() for model in (absorbed, coded)
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-10)

@@ -39,7 +39,8 @@ def merge(parts: Sequence[list[ByCluster]]) -> list[ByCluster]:
     merged = []
     for same in zip(*parts, strict=True):
         codes, labels = same[0].labels.append([part.labels for part in same[1:]]).factorize()
-        refuse_mixed_types(same[0].name, labels)
+        if labels.nlevels == 1:
+            refuse_mixed_types(same[0].name, labels)
         joined: Any = np.hstack if isinstance(same[0].sums, np.ndarray) else sparse.hstack
         sums = _summed(joined([part.sums for part in same]), codes)
         merged.append(ByCluster(same[0].name, labels, sums))

@@ -215,7 +215,9 @@ def _breusch_godfrey(residuals: _Residuals) -> _Test:
     lagged = np.array([np.append(np.zeros(lag), values[:-lag]) for lag in lags])
     # The residuals hold their weights already, and `extra_sum_of_squares` applies them again.
     extra = lagged if residuals.root_weights is None else lagged / residuals.root_weights
-    return _chi_square(*residuals.extra_sum_of_squares(extra))
+    statistic, df, pvalue = _chi_square(*residuals.extra_sum_of_squares(extra))
+    # Demeaning correlates the residuals of a level, so in a short panel χ² would always reject.
+    return statistic, df, math.nan if residuals.fit.absorption else pvalue
 
 
 def _reset(residuals: _Residuals) -> _Test:
