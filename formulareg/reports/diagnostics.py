@@ -57,7 +57,11 @@ def diagnostics(fit: Fit, lags: int) -> ResultFrame:
     verdicts = [
         None if pd.isna(p) else "fails" if p < _LEVEL else "passes" for p in frame["pvalue"]
     ]
-    shown = frame.assign(**{"checks for": checks, f"at {_LEVEL:.0%}": verdicts})
+    shown = frame.copy()
+    shown["checks for"], shown[f"at {_LEVEL:.0%}"] = (
+        pd.Series(checks),
+        pd.Series(verdicts, frame.index),
+    )
     facts = {"Formula": " ".join(fit.design.formula.text.split())}
     notes = _advice(fit, frame)
     return result_frame(frame, "Tests of the residuals", facts=facts, notes=notes, shown=shown)
