@@ -152,6 +152,7 @@ class Absorption:
         assert sample.source
         # The first vector gives the prediction. A row z is estimable if zv = 0 for the others.
         combinations = np.vstack([solution.residual.high, solution.null])
+        combinations[:, -1] = 0  # the response, which the fitted rows have, takes no part
         values, sizes = np.empty((2, len(combinations), len(sample)))
         for rows, block in sample.blocks(np.zeros(len(sample.design.columns.subterms))):
             values[:, rows] = -block.times(combinations)

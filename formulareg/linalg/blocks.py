@@ -253,12 +253,9 @@ class Block:
 
     def add_by_cluster(self, totals: Floats, clusters: Ints, scores: Floats, wanted: Mask) -> None:
         """Add `scores` times each `wanted` working column to ``totals[column, cluster]``."""
-        dense = self.layout.dense
-        if totals.shape[1] == 1:  # a product is ten times as fast as adding row by row
-            totals[dense, 0] += self.values[: len(dense)] @ scores * wanted[dense]
-        else:
-            for row in np.flatnonzero(wanted[dense]).tolist():
-                np.add.at(totals[dense[row]], clusters, self.values[row] * scores)
+        for row, column in enumerate(self.layout.dense):
+            if wanted[column]:
+                np.add.at(totals[column], clusters, self.values[row] * scores)
         for subterm, coding, row in self.layout.wide:
             codes, values = self.codes[subterm.factors], self.values[row] * scores
             if coding.marked is None:

@@ -1,4 +1,7 @@
-"""Average slopes, comparisons with a control, and cross-validation."""
+"""Average slopes, comparisons with a control, and cross-validation.
+
+marginaleffects 0.6 needs Polars 1.
+"""
 
 import marginaleffects
 import statsmodels.formula.api as smf

@@ -165,6 +165,8 @@ def _with_offset(
     fit.refuse_if_absorbed(purpose)
     if offset is not None and not (isinstance(offset, Real) and math.isfinite(offset)):
         raise FormularegError(f"offset= takes one number, such as 0 for a rate; got {offset!r}.")
+    if offset is not None and fit.has_normal_errors:
+        raise FormularegError("offset= is for models from glm(). This one has no offset to set.")
     rows, source = means.rows(), ""
     if offset is None and not fit.has_normal_errors:
         total = fit.source.reduce(partial(_offset_total, fit.detached()), math.fsum)

@@ -13,6 +13,7 @@ from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.variables import (
     Grid,
     check_by_row,
+    fills_gaps,
     is_computed,
     not_by_row,
     stated_levels,
@@ -82,8 +83,8 @@ def _own_values(fit: Fit, key: str) -> Values:
 def _keeps_own_levels(design: Design, key: str, chosen: set[str], focus: Sequence[str]) -> bool:
     """Tell whether the grid holds a computed factor's levels, rather than values of its columns.
 
-    It does if it is asked for, or if numbers were declared to be categories, as in
-    ``C(date.dt.month)``. A comparison or a cut is evaluated at its number's mean.
+    It does if it is asked for, if it fills gaps, or if numbers were declared to be categories, as
+    in ``C(date.dt.month)``. A comparison or a cut is evaluated at its number's mean.
     """
     if not is_computed(design, key):
         return False
@@ -93,7 +94,8 @@ def _keeps_own_levels(design: Design, key: str, chosen: set[str], focus: Sequenc
         name not in (*chosen, *focus) and design.variables[name] != "label"
         for name in design.inputs(key)
     )
-    return key in focus or bool(declared and free)
+    is_filled = fills_gaps(design, key) and {*chosen, *focus}.isdisjoint(design.inputs(key))
+    return key in focus or bool(declared and free) or is_filled
 
 
 def from_numbers(numbers: Floats, like: Variable) -> Values:

@@ -36,7 +36,9 @@ class Scale(NamedTuple):
     def means(self, fit: Fit, functions: Floats) -> Floats:
         """Take linearised means back to this scale, by the chain rule."""
         there = fit.estimates.combine(functions[:, :-1]).estimate + functions[:, -1]
-        values, slopes, *_ = self.interval(there, np.ones(len(there)), np.zeros(len(there)))
+        zeros = np.zeros(len(there))
+        values, own_se, *_ = self.interval(there, zeros, zeros)  # smearing has an error of its own
+        slopes = np.sqrt(self.interval(there, zeros + 1, zeros)[1] ** 2 - own_se**2)
         return fit.linearised(values, functions[:, :-1] * self.direction * slopes[:, None])
 
     def ratios(self, differences: pd.DataFrame) -> pd.DataFrame:

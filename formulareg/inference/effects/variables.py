@@ -31,11 +31,17 @@ def readers(design: Design, name: str) -> list[str]:
     return [key for key in design.factors if name in design.inputs(key)]
 
 
+def fills_gaps(design: Design, key: str) -> bool:
+    """Tell whether a factor replaces missing values, and so may have a level that no label has."""
+    return "fillna" in design.formula.factors[key].attributes
+
+
 def factor_made_of(design: Design, name: str) -> str:
-    """Let a number stand for the one factor that is made of it, as age for ``pd.cut(age, 3)``."""
+    """Let a column stand for the one factor that is made of it, as age for ``pd.cut(age, 3)``."""
     keys = readers(design, name)
-    is_only = len(keys) == 1 and is_computed(design, keys[0]) and design.variables[name] != "label"
-    return keys[0] if is_only else name
+    if len(keys) != 1 or not is_computed(design, keys[0]):
+        return name
+    return keys[0] if design.variables[name] != "label" or fills_gaps(design, keys[0]) else name
 
 
 def variable_names(

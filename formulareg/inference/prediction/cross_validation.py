@@ -53,7 +53,7 @@ def cross_validate(fit: Fit, folds: int, groups: object, seed: int) -> ResultFra
         f"Each of {folds:,} random folds (seed {seed}){together} is predicted by a fit to the "
         "others, which learns every transform anew.",
         *scale_notes(fit, "response"),
-        f"The errors' se takes the {unit}s as independent, and is only a guide.",
+        f"The standard errors take the {unit}s as independent, and are only a guide.",
     ]
     predicted = ~np.isnan(losses[0])
     if not predicted.all():

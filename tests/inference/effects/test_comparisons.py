@@ -213,3 +213,25 @@ def test_an_interactions_factors_may_come_in_any_order(wages):
         for hypothesis in (name, {name: 1}, name.replace("[T.male]", "").replace("[T.yes]", "")):
             assert model.t_test(hypothesis).estimate.item() == pytest.approx(model.params.iloc[-1])
     assert_allclose(model.delta("age:sex[T.male] + age"), model.t_test("sex[T.male]:age + age"))
+
+
+def test_a_filled_gap_is_a_level(wages):
+    data = wages.assign(region=wages.region.mask(wages.index % 5 == 0))
+    computed = fr.ols("wage ~ region.fillna('none') + sex", data)
+    stored = fr.ols("wage ~ region + sex", data.fillna({"region": "none"}))
+    for ask in (lambda m: m.emmeans("sex"), lambda m: m.emmeans("region"), lambda m: m.slopes()):
+        assert_allclose(ask(computed), ask(stored))
+
+
+def test_dunnetts_limits_cover_together():
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(5, 7))
+    mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
+    t = rng.normal(size=(200_000, 7)) @ mixing.T / np.sqrt(rng.chisquare(8, (200_000, 1)) / 8)
+    _, critical = dunnett(np.ones(5), mixing @ mixing.T, np.full(5, 8), 0.05)
+    assert (np.abs(t) > critical).any(axis=1).mean() == pytest.approx(0.05, abs=0.0015)
+
+
+def test_the_linear_predictor_of_fitted_rows_holds_the_absorbed_effects(wages):
+    model = fr.poisson("education ~ age", wages, absorb="occupation", cov_type="HC1")
+    assert_allclose(np.exp(model.predict(scale="link")), model.fittedvalues)
