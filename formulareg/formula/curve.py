@@ -139,9 +139,10 @@ def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
             "The right side has no parameter: each name is a column. Write a * x, or use ols()."
         )
         raise marked(text, right.span(1, len(right.code)), advice)
-    if base.response.name in reader.factors:
+    plain = [factor for factor in reader.factors.values() if not factor.attributes]  # not its lag
+    if any(name.label == base.response.name for factor in plain for name in factor.names):
         advice = f"{base.response.name} is on both sides. Give the parameter another name."
-        raise marked(text, reader.spans[base.response.name], advice)
+        raise marked(text, right.span(1, len(right.code)), advice)
     found: dict[str, Any] = {
         "text": text,
         "factors": reader.factors,

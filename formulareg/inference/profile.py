@@ -57,7 +57,9 @@ def _limit(rise: Callable[[float], float], estimate: float, step: float, allowed
             known[distance] = np.sqrt(np.maximum(rise(estimate + distance * step), 0) / allowed) - 1
         return known[distance]
 
-    inside, outside, unfitted = 0.0, 0.5, math.inf
+    # A step across 0 could pass over all the values that are rejected, as for k in x / (k + x).
+    near_zero = -0.99 * estimate / step if estimate * step < 0 else math.inf
+    inside, outside, unfitted = 0.0, min(0.5, near_zero), math.inf
     while not 0 <= excess(outside) < math.inf:
         if excess(outside) < 0:
             inside = outside
@@ -67,7 +69,9 @@ def _limit(rise: Callable[[float], float], estimate: float, step: float, allowed
             return math.copysign(math.inf, step)
         if unfitted - inside < _TOLERANCE * max(inside, 1):
             return math.nan
-        outside = 2.2 * inside if math.isinf(unfitted) else (inside + unfitted) / 2
+        outside = max(2.2 * inside, 0.5) if math.isinf(unfitted) else (inside + unfitted) / 2
+        if inside < near_zero:
+            outside = min(outside, near_zero)
     try:
         return estimate + step * float(brentq(excess, inside, outside, xtol=_TOLERANCE))
     except ValueError:  # a value within the bracket could not be fitted

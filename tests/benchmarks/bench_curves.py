@@ -3,6 +3,7 @@
 import lmfit
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.optimize import curve_fit
 
 import formulareg as fr
@@ -26,6 +27,12 @@ def ours(frame, start):
     return model.params, model.bse, model.pvalues
 
 
+def with_lmfit(model, x, y):
+    result = model.fit(y, x=x, **START)
+    ratios = [parameter.value / parameter.stderr for parameter in result.params.values()]
+    return 2 * stats.t.sf(np.abs(ratios), result.nfree)
+
+
 def cases():
     large, small, peer = rows(10**6), rows(50), lmfit.Model(decay)
     (x, y), (few_x, few_y) = (frame.to_numpy().T.copy() for frame in (large, small))
@@ -40,7 +47,7 @@ def cases():
         "the same, 50 rows, with errors and p-values",
         lambda: ours(small, START),
         "lmfit",
-        lambda: peer.fit(few_y, x=few_x, **START),
+        lambda: with_lmfit(peer, few_x, few_y),
         2,
     )
     yield Case("with no start, 50 rows", lambda: ours(small, None), limit_seconds=0.5)

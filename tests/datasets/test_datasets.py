@@ -16,7 +16,7 @@ def test_the_readme_lists_every_set_with_its_size():
     readme = (FOLDER / "README.md").read_text(encoding="utf-8")
     listed = {name: int(rows) for name, rows in re.findall(r"\| `(\w+)` \| (\d+) \|", readme)}
     assert listed == {name: len(fr.datasets.load(name)) for name in fr.datasets.names()}
-    assert len(listed) == 11
+    assert len(listed) == 12
 
 
 @pytest.mark.parametrize("name", ["galtn", "../datasets/galton", None, ["galton"]])
