@@ -218,16 +218,15 @@ def checksum(values: NDArray[Any]) -> NDArray[Any]:
     The sums are floats if the values are finite floats, and otherwise sums of their bits. So they
     cost no more than the search for missing values, which they replace.
     """
-
-    def sums(values: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-        end = len(values) - len(values) % len(weights)
-        blocks = np.einsum("ij,j->i", values[:end].reshape(-1, len(weights)), weights)
-        return np.append(blocks, values[end:])
-
-    if values.dtype == float and np.isfinite(found := sums(values, _CHECKSUM_WEIGHTS)).all():
-        return found
-    odd_weights = _CHECKSUM_WEIGHTS.view(np.uint64) | np.uint64(1)
-    return sums(values.view(f"u{values.itemsize}"), odd_weights)
+    end = len(values) - len(values) % len(_CHECKSUM_WEIGHTS)
+    blocks = values[:end].reshape(-1, 1, len(_CHECKSUM_WEIGHTS))
+    if values.dtype == float and np.isfinite(blocks[:8]).all():  # gaps usually show early
+        with np.errstate(all="ignore"):
+            sums = np.append(blocks @ _CHECKSUM_WEIGHTS, values[end:])
+        if np.isfinite(sums).all():
+            return sums
+    bits, odd_weights = f"u{values.itemsize}", _CHECKSUM_WEIGHTS.view(np.uint64) | np.uint64(1)
+    return np.append(np.einsum("ijk,k->i", blocks.view(bits), odd_weights), values[end:].view(bits))
 
 
 def refuse_mixed_types(name: str, labels: pd.Index) -> None:

@@ -72,7 +72,7 @@ def test_a_total_that_is_not_fitted_does_no_harm():
         *(([mark, "a", "b"], "If it means missing") for mark in ("-", "?", "n.a.", " ")),
         *(
             (["café", twin, "b"], "Unicode form or a final stop")
-            for twin in ("cafe\u0301", "ｃafé", "café.", "café\u200b", "café\0")
+            for twin in ("cafe\u0301", "ｃafé", "café.", "café\u200b", "café\x01")
         ),
     ],
 )
