@@ -25,8 +25,12 @@ def to_state(**parts: object) -> dict[str, Any]:
 
 def from_state(state: dict[str, Any]) -> Any:
     """Rebuild the parts of a model, by name, from plain data of this format or an earlier one."""
+    is_first_format = state["format"] == 1
     while state["format"] in MIGRATIONS:
         state = MIGRATIONS[state["format"]](state)
     if state["format"] != FORMAT:
         raise newer_release(f"format {state['format']}")
-    return read(state, {})
+    parts = read(state, {})
+    if is_first_format and "fit" in parts:
+        format_1.complete(parts["fit"])
+    return parts

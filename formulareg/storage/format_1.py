@@ -1,4 +1,4 @@
-"""Migrate format 1 to format 2, from plain data to plain data.
+"""Migrate format 1 to format 2, from plain data to plain data, and complete the fit.
 
 Format 1 stored each record as ``("record", class, fields)``, under the names that its classes and
 their fields had at the time. Arrays, labels and dates were written as they still are.
@@ -7,9 +7,20 @@ their fields had at the time. Arrays, labels and dates were written as they stil
 import ast
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
+import numpy as np
+
+from formulareg.data.dataset import Dataset
+from formulareg.data.variable import Variable
+from formulareg.design.new_rows import depends_on_other_rows
+from formulareg.errors import FormularegError, quietly
+from formulareg.fitting.fit import Fit
+from formulareg.formula.evaluation import Binding
+from formulareg.formula.learning import Learning
+from formulareg.formula.names import NotStored
 from formulareg.formula.parse import parse
 
 # Each class's tag in format 2, and the keys of those fields that were renamed or (None) dropped.
@@ -47,6 +58,28 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     tag, dtype, (length,), content = found["df"]  # one for each group, now one for each estimate
     estimates = "estimates by group", found | {"df": (tag, dtype, [length, 1], content)}
     return {"format": 2, "groups": groups, "estimates": estimates, "dropped": dropped}
+
+
+def complete(fit: Fit) -> None:
+    """Supply, from the fitted rows that it holds, what a migrated fit needs to predict as it did.
+
+    Format 1 did not keep ``x.dropna().median()`` and the like, and turned integers into floats.
+    """
+    design, sample = fit.design, fit.rows_in_memory
+    if sample is None or any(isinstance(value, NotStored) for value in design.constants.values()):
+        return
+    index = sample.all_index
+    keep = None if sample.positions is None else np.isin(np.arange(len(index)), sample.positions)
+    for key, factor in design.factors.items():
+        with suppress(FormularegError), quietly():
+            names = design.names_in(Dataset.of(sample.variables, index))
+            binding = Binding(design.formula.factors[key], names)
+            if binding.plain or binding.expression.uses_order():
+                continue
+            binding.evaluate(Learning(factor.learned, keep, index), with_options=False)
+            whole = [v.name for v in binding.inputs.values() if v.data.dtype.kind in "iu"]
+            if whole and depends_on_other_rows(sample, [key]):
+                design.prototypes.update({name: Variable(name, np.empty(0)) for name in whole})
 
 
 class _Migration:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -199,3 +200,11 @@ def test_any_variable_that_cannot_be_stored_is_asked_for(small, term):
         loaded.predict(small)
     settings, steps = variables()  # noqa: RUF059 (the formula reads them)
     assert_series_equal(loaded.predict(small), model.predict(small))
+
+
+def test_format_1_expressions_predict_as_they_did():
+    stored = pickle.loads((Path(__file__).parent / "stored" / "expressions-1.pkl").read_bytes())
+    assert len(stored) == 3
+    for model, new, expected in stored.values():
+        for opened in (model, pickle.loads(pickle.dumps(model))):
+            np.testing.assert_allclose(opened.predict(new), expected, rtol=1e-12)
