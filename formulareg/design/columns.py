@@ -19,6 +19,7 @@ from formulareg.linalg.arrays import Ints
 from formulareg.linalg.blocks import Coding, Layout, Subterm
 
 MOST_CROSSED_FACTORS = 8  # in one term; choosing their coding takes time that grows as 4**k
+_MOST_CACHED_LEVELS = 100
 Product = tuple[tuple[str, int], ...]  # the numeric factors' columns that a subterm multiplies
 RESPONSE = "~"  # the response's key among the factors, which no expression can have
 
@@ -83,16 +84,25 @@ def build_columns(
     formula: Formula, factors: Mapping[str, Factor], contrasts: Mapping[str, Any]
 ) -> Columns:
     """Build the columns for these factors, with the `contrasts` given to ``C()``."""
-    if not any(factor.categorical for factor in factors.values()):
-        return _numeric_columns(formula, tuple(factor.width for factor in factors.values()))
+    # Levels such as 1, 1.0 and True are equal, but are named differently, so their types count.
+    levels = [level for factor in factors.values() for level in factor.levels]
+    types = tuple(map(type, levels))
+    is_simple = len(levels) <= _MOST_CACHED_LEVELS and set(types) <= {str, int, bool}
+    if is_simple and all(contrast is None for contrast in contrasts.values()):
+        return _cached_columns(formula, tuple((f.width, f.levels) for f in factors.values()), types)
     return _columns(formula, factors, contrasts)
 
 
 @lru_cache(maxsize=256)
-def _numeric_columns(formula: Formula, widths: tuple[int, ...]) -> Columns:
-    """Build and cache columns with no categorical factor, which do not depend on the data."""
-    pairs = zip(formula.factors, widths, strict=True)
-    return _columns(formula, {name: Factor(name, "number", {}, width) for name, width in pairs}, {})
+def _cached_columns(
+    formula: Formula, shapes: tuple[tuple[int, tuple[Any, ...]], ...], _: tuple[type, ...]
+) -> Columns:
+    """Build the columns for each factor's width and levels, which are all that they depend on."""
+    factors = {
+        name: Factor(name, "label" if levels else "number", {}, width, levels)
+        for name, (width, levels) in zip(formula.factors, shapes, strict=True)
+    }
+    return _columns(formula, factors, {})
 
 
 def _columns(

@@ -1,6 +1,7 @@
 """Find what each name in a formula stands for: a column, the caller's variable, or ours."""
 
 import builtins
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import FunctionType
@@ -53,8 +54,8 @@ _IN_OTHER_TOOLS = {
     "ifelse": "np.where(condition, a, b)",
     "cut": "pd.cut(...)",
     "s": "ns(x, 4) for a smooth curve",
-    "offset": "y - z on the left, or pass offset= to glm()",
-    "cbind": "the successes on the left, and pass trials= to glm()",
+    "offset": "offset= or exposure= in the call of glm(), or y - z ~ x for ols()",
+    "cbind": "the successes alone on the left, and pass trials=",
     "interaction": "a:b",
 }
 _R_CONSTANTS = {
@@ -190,6 +191,9 @@ class Namespace:
 
     def unknown(self, expression: Expression, label: str) -> FormulaError:
         """Make the error for a name that stands for no column."""
+        dotted = re.search(rf"(?<![\w.]){re.escape(label)}(\.\w+\b(?!\())+", expression.name)
+        if dotted and any("." in name for name in self.table.names):
+            label = dotted[0]
         return self.error(expression, self.table.absent(label))
 
     def error(self, expression: Expression, message: str) -> FormulaError:

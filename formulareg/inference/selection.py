@@ -18,6 +18,7 @@ from formulareg.errors import DataError, FormularegError, check_choice, plural
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.least_squares import LeastSquaresFit
+from formulareg.formula.syntax import as_written
 from formulareg.formula.transforms import HIGHEST_DEGREE
 from formulareg.inference.derivatives import factor_derivative
 from formulareg.inference.diagnostics import influence
@@ -112,11 +113,9 @@ def _highest_degree(fit: LeastSquaresFit, variable: str, wanted: int | None) -> 
 def _with_degree(fit: LeastSquaresFit, variable: str, degree: int) -> str:
     """Write the formula with a polynomial in place of the variable."""
     formula = fit.design.formula
-    terms = [
-        ":".join(f"poly({name}, {degree})" if name == variable else name for name in term)
-        for term in formula.terms
-        if term
-    ]
+    written = {name: as_written(factor.code) for name, factor in formula.factors.items()}
+    written[variable] = f"poly({variable}, {degree})"
+    terms = [":".join(written[name] for name in term) for term in formula.terms if term]
     terms = terms if fit.columns.intercept else ["0", *terms]
     return f"{formula.response.name} ~ {' + '.join(terms)}"
 

@@ -126,3 +126,22 @@ def test_a_named_baseline_changes_no_fitted_value_or_error(cov_type):
 def test_the_habits_of_other_tools_are_told_what_to_write(small, formula, advice):
     with pytest.raises(fr.FormularegError, match=advice):
         fr.ols(formula, small)
+
+
+def test_a_misspelt_name_with_dots_is_corrected_whole(small):
+    with pytest.raises(fr.FormulaError, match=r"Did you mean 'Petal\.Length'"):
+        fr.ols("y ~ Petal.Lenght", small.rename(columns={"x": "Petal.Length"}))
+
+
+def test_the_choice_of_a_degree_keeps_the_baseline(small):
+    chosen = fr.select_degree("y ~ x + C(a, ref='q')", small, max_degree=2)
+    assert "C(a)[T.p]" in chosen.model.params.index
+
+
+def test_equal_levels_of_different_types_keep_their_own_names(small):
+    flags = small.z > 4
+    names = [
+        fr.ols("y ~ C(v)", small.assign(v=flags.astype(t))).params.index[1]
+        for t in (bool, int, float)
+    ]
+    assert names == ["C(v)[T.True]", "C(v)[T.1]", "C(v)[T.1.0]"]
