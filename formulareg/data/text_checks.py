@@ -207,3 +207,9 @@ def warn_of_lookalikes(name: str, levels: Sequence[object]) -> None:
     """Give the `spelling_notes` as warnings."""
     for note in spelling_notes(name, levels):
         warn(note)
+
+
+def is_no_then_yes(levels: Iterable[object]) -> bool:
+    """Tell whether two levels plainly say that an event did not happen, and that it did."""
+    spellings = tuple(plain_text(str(level)).removesuffix(".0") for level in levels)
+    return spellings in {("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y")}

@@ -97,3 +97,7 @@ def test_labels_that_are_text_in_one_partition_only(small):
         )
     with pytest.raises(fr.DataError, match="both as text and not"):
         fr.ols("y ~ C(g)", lazy)
+    with pytest.raises(fr.DataError, match="both as text and not"):
+        fr.ols("y ~ x", lazy, cov_type="CR1", groups="g")
+    with pytest.raises(fr.DataError, match="both as text and not"):
+        fr.chisq_independence(lazy.g, lazy.a)

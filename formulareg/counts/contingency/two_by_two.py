@@ -13,6 +13,7 @@ from formulareg.counts.contingency.cells import (
 from formulareg.counts.contingency.crosstab import Crosstab
 from formulareg.counts.labels import is_positions
 from formulareg.counts.pvalues import chisquare, hypergeometric
+from formulareg.data.text_checks import is_no_then_yes
 from formulareg.errors import (
     DataError,
     check_alpha,
@@ -23,8 +24,6 @@ from formulareg.linalg.arrays import Ints
 from formulareg.render import ResultFrame, result_frame
 
 LOG_SCALE = "The standard error is that of the ratio's logarithm."
-
-_NO_AND_YES = [("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]
 
 
 def odds_ratio_row(counts: Ints, alpha: float, method: str) -> tuple[dict[str, float], str]:
@@ -100,18 +99,15 @@ def oriented(table: Crosstab, event: object, baseline: object) -> Crosstab:
 def orientation(table: Crosstab, event: object, baseline: object) -> tuple[slice, slice]:
     """Return the order of rows that puts the baseline last, and of columns the event first."""
     table.require_two_by_two("A comparison of odds or risks")
-    flip_rows, flip_columns = _is_no_then_yes(table.rows), _is_no_then_yes(table.columns)
+    flip_rows, flip_columns = (
+        not is_positions(labels) and is_no_then_yes(labels)
+        for labels in (table.rows, table.columns)
+    )
     if baseline is not None:
         flip_rows = _position(table.rows, baseline, "baseline") == 0
     if event is not None:
         flip_columns = _position(table.columns, event, "event") == 1
     return slice(None, None, -1 if flip_rows else 1), slice(None, None, -1 if flip_columns else 1)
-
-
-def _is_no_then_yes(labels: pd.Index) -> bool:
-    return (
-        not is_positions(labels) and tuple(str(x).strip().casefold() for x in labels) in _NO_AND_YES
-    )
 
 
 def wald_row(ratio: float, log_se: float, alpha: float) -> dict[str, float]:
