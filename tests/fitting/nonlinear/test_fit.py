@@ -119,7 +119,7 @@ def test_names(data):
         model = fr.nls(formula, frame)
         assert_allclose(model.params, expected, 1e-7)
         assert_allclose(
-            pickle.loads(pickle.dumps(model)).predict(frame[:2]), model.fittedvalues[:2]
+            pickle.loads(pickle.dumps(model)).predict(frame.head(2)), model.fittedvalues.head(2)
         )
 
 
