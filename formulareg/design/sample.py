@@ -289,20 +289,27 @@ class Sample:
         for rows in self.slices(most):
             yield rows, self.block(rows, shift, exact=exact)
 
-    def totals(self, shift: Floats, values: Floats, groups: Ints | None = None) -> Floats:
-        """Sum each working column times `values`, with a column of totals for each group's code."""
+    def totals(
+        self, shift: Floats, values: Floats, groups: Ints | None = None, only: Ints | None = None
+    ) -> Floats:
+        """Sum each working column (or `only` some) times `values`, with a column for each group."""
         size = self.design.columns.layout.size
         groups = np.zeros(len(self), dtype=np.intp) if groups is None else groups
-        totals, every = np.zeros((size, groups.max() + 1)), np.ones(size, dtype=bool)
+        wanted = np.ones(size, dtype=bool) if only is None else np.isin(np.arange(size), only)
+        totals = np.zeros((size, groups.max() + 1))
         for rows, block in self.blocks(shift):
-            block.add_by_cluster(totals, groups[rows], values[rows], every)
+            block.add_by_cluster(totals, groups[rows], values[rows], wanted)
         return totals
 
-    def column_means(self, groups: Ints, weights: Floats, times: Floats | float = 1.0) -> Floats:
-        """Return each group's weighted mean row of the design matrix, each row `times` a number."""
+    def column_means(
+        self, groups: Ints, weights: Floats, times: Floats | float = 1.0, only: Ints | None = None
+    ) -> Floats:
+        """Return each group's weighted mean of `times` the design's columns, or `only` some."""
         columns = self.design.columns
-        totals = self.totals(np.zeros(len(columns.subterms)), weights * times, groups)
-        return np.asarray(totals[columns.working].T / np.bincount(groups, weights)[:, None])
+        working = None if only is None else columns.working[only]
+        totals = self.totals(np.zeros(len(columns.subterms)), weights * times, groups, working)
+        sizes = np.bincount(groups, weights) if groups.any() else weights.sum(keepdims=True)
+        return np.asarray(totals[columns.working if working is None else working] / sizes).T
 
     def matrix(self) -> Floats:
         """Return the whole design matrix, in patsy's order."""

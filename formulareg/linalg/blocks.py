@@ -253,9 +253,12 @@ class Block:
 
     def add_by_cluster(self, totals: Floats, clusters: Ints, scores: Floats, wanted: Mask) -> None:
         """Add `scores` times each `wanted` working column to ``totals[column, cluster]``."""
-        for row, column in enumerate(self.layout.dense):
-            if wanted[column]:
-                np.add.at(totals[column], clusters, self.values[row] * scores)
+        dense = self.layout.dense
+        if totals.shape[1] == 1 and wanted.all():  # a product is ten times as fast as add.at
+            totals[dense, 0] += self.values[: len(dense)] @ scores
+        else:
+            for row in np.flatnonzero(wanted[dense]).tolist():
+                np.add.at(totals[dense[row]], clusters, self.values[row] * scores)
         for subterm, coding, row in self.layout.wide:
             codes, values = self.codes[subterm.factors], self.values[row] * scores
             if coding.marked is None:

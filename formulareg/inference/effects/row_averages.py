@@ -84,15 +84,20 @@ def _by_product_rule(
     design, counts = fit.design, sample.counts_or_ones()
     before = np.zeros(1) if link is IDENTITY else fit.means(sample)[0]
     eta = before + fit.offsets(sample)
+    slope_of_link = link.derivative(eta)
     first = np.zeros((groups.max() + 1, len(design.columns.names)))
-    for key, change in changes.items():
-        changed = replace(sample, values=sample.values | {key: change})
-        columns = np.concatenate([t.columns for t in design.columns.terms if key in t.factors])
-        first[:, columns] += changed.column_means(groups, counts, link.derivative(eta))[:, columns]
+    # Factors that share no term can be differentiated in one pass over the rows.
+    share_terms = any(len(changes.keys() & term.factors) > 1 for term in design.columns.terms)
+    passes = [{key: change} for key, change in changes.items()] if share_terms else [changes]
+    for some in passes:
+        changed = replace(sample, values=sample.values | some)
+        terms = (term for term in design.columns.terms if some.keys() & term.factors)
+        columns = np.concatenate([term.columns for term in terms])
+        first[:, columns] += changed.column_means(groups, counts, slope_of_link, columns)
     if link is IDENTITY:
         return np.pad(fit.by_coefficient(first), [(0, 0), (0, 1)])
     # η is linear in each factor, so these differences are exact. Separation makes some η infinite.
-    moved = ({key: sample.values[key] + spread * change} for key, change in changes.items())
+    moved = ({key: sample.values[key] + spread * some[key] for key in some} for some in passes)
     with np.errstate(invalid="ignore"):
         rise = sum(fit.means(replace(sample, values=sample.values | m))[0] - before for m in moved)
         curvature = np.nan_to_num(link.second_derivative(eta) * rise / spread)

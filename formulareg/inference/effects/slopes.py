@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulareg.data.variable import Values, values_of
+from formulareg.data.variable import values_of
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, check_choice, listing, plural
 from formulareg.fitting.fit import Fit
@@ -18,6 +18,7 @@ from formulareg.fitting.links import IDENTITY, Link
 from formulareg.inference.derivatives import factor_derivative, spread_of
 from formulareg.inference.effects import comparisons
 from formulareg.inference.effects.averaging import check_size, grid_index
+from formulareg.inference.effects.comparisons import compare_pairs
 from formulareg.inference.effects.reference_grid import reference_grid
 from formulareg.inference.effects.row_averages import (
     mean_differences,
@@ -26,6 +27,7 @@ from formulareg.inference.effects.row_averages import (
 )
 from formulareg.inference.effects.scales import scale_notes
 from formulareg.inference.effects.variables import (
+    Grid,
     check_by_row,
     factor_made_of,
     level_codes,
@@ -76,57 +78,65 @@ def slopes(
     chosen = read_at(design, at)
     check_by_row(fit, chosen)
     grouping = [n for n in dict.fromkeys(variable_names(design, by, "by=")) if n not in chosen]
-    groups, cells = _groups(sample, grouping)
-    labels = [label for effect in effects for label in effect.labels]
-    check_size(design, math.prod(map(len, chosen.values())) * (int(groups.max()) + 1) * len(labels))
-    settings = list(itertools.product(*(range(len(values)) for values in chosen.values())))
-    by_setting = []
-    for setting in settings:
-        rows = rows_at(
-            fit, sample, {n: chosen[n][[i]] for n, i in zip(chosen, setting, strict=True)}
-        )
-        by_setting.append([one for effect in effects for one in effect.average(rows, groups)])
-    # The axes are the label, the cell (a group at a setting), and the linearised row.
-    functions = np.stack(by_setting, axis=2).reshape(len(labels), -1, len(fit.columns.names) + 1)
-    cells = [level.repeat(len(settings)) for level in cells]
-    if chosen:
-        held = grid_index(chosen, list(chosen))[np.arange(functions.shape[1]) % len(settings)]
-        cells += [held.get_level_values(i) for i in range(held.nlevels)]
-
+    functions, cells = _by_cell(fit, sample, effects, grouping, chosen)
     notes = _notes(fit, effects, grouping, chosen) + notes + scale_notes(fit, scale)
-    named = [pd.Index(labels, name=None)]
+    labels = pd.Index([label for effect in effects for label in effect.labels])
     if pairwise:
         if not cells:
             raise FormularegError("pairwise=True compares slopes between groups. Give by= or at=.")
         adjust = "tukey" if adjust is None else adjust
         pairs = comparisons.pairs_of(functions.shape[1], len(labels))
-        tests = [
-            comparisons.compare_pairs(fit.estimates, f, pairs, adjust, alpha) for f in functions
-        ]
+        tests = [compare_pairs(fit.estimates, rows, pairs, adjust, alpha) for rows in functions]
         cells = [pd.Index(comparisons.pair_labels(_index(cells), pairs), name="contrast")]
-        notes += comparisons.adjustment_notes(tests, adjust, ["variable"] if labels[1:] else [])
+        notes += comparisons.adjustment_notes(tests, adjust, ["effect"] if len(labels) > 1 else [])
     else:
         check_choice("adjust", adjust or "none", ADJUSTMENTS)
         found = linear.evaluate(fit.estimates, np.concatenate(functions))
         tests = [comparisons.adjusted(found, adjust or "none", alpha)]
         notes += comparisons.adjustment_notes(tests, adjust, []) if adjust else []
     is_one_slope = variable is not None and len(effects) == 1 and effects[0].is_slope
-    if cells and not is_one_slope:
-        named = [named[0].repeat(len(cells[0])).rename("variable")]
-        cells = [level[np.arange(len(named[0])) % len(level)] for level in cells]
-    frame = comparisons.tabulate_families(
-        tests, _index(cells if cells and is_one_slope else named + cells)
-    )
+    if not cells:
+        cells = [labels]
+    elif not is_one_slope:
+        cells = _crossed([labels.rename("variable")], cells)
     title = "Differences between average " if pairwise else "Average "
     title += f"slopes along {labels[0]}" if is_one_slope else "effects"
+    frame = comparisons.tabulate_families(tests, _index(cells))
     return linear.described(frame, fit, title, notes, alpha)
+
+
+def _by_cell(
+    fit: Fit, sample: Sample, effects: list[_Effect], by: list[str], chosen: Grid
+) -> tuple[Floats, list[pd.Index]]:
+    """Average the effects in each cell: a group of rows, at one setting of the chosen values.
+
+    Return linearised rows by effect and then by cell, and each variable's label for the cells.
+    """
+    groups, cells = _groups(sample, by)
+    count = sum(len(effect.labels) for effect in effects)
+    check_size(fit.design, math.prod(map(len, chosen.values())) * (int(groups.max()) + 1) * count)
+    by_setting = []
+    for positions in itertools.product(*(range(len(values)) for values in chosen.values())):
+        setting = {name: chosen[name][[i]] for name, i in zip(chosen, positions, strict=True)}
+        rows = rows_at(fit, sample, setting)
+        by_setting.append([one for effect in effects for one in effect.average(rows, groups)])
+    if chosen:
+        settings = grid_index(chosen, list(chosen))
+        cells = _crossed(cells, [settings.get_level_values(i) for i in range(len(chosen))])
+    return np.stack(by_setting, axis=2).reshape(count, -1, len(fit.columns.names) + 1), cells
+
+
+def _crossed(outer: list[pd.Index], inner: list[pd.Index]) -> list[pd.Index]:
+    """Return the labels of every pair of an outer and an inner cell, the inner varying fastest."""
+    first, second = np.indices([len(outer[0]) if outer else 1, len(inner[0])]).reshape(2, -1)
+    return [level[first] for level in outer] + [level[second] for level in inner]
 
 
 def _index(levels: list[pd.Index]) -> pd.Index:
     return pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
 
 
-def _notes(fit: Fit, effects: list[_Effect], by: list[str], chosen: dict[str, Values]) -> list[str]:
+def _notes(fit: Fit, effects: list[_Effect], by: list[str], chosen: Grid) -> list[str]:
     within = f", within each {' and '.join(by)}" if by else ""
     equally = ", whatever their weights" if fit.weights_name else ""
     notes = [f"Averaged equally over the {plural(fit.nobs, 'fitted row')}{equally}{within}."]

@@ -45,11 +45,6 @@ def read_type(typ: object) -> int:
 def anova(fit: Fit, typ: int | str) -> ResultFrame:
     """Tabulate each term's sum of squares and F test."""
     typ = read_type(typ)
-    if not fit.has_linear_predictor:
-        raise FormularegError(
-            "A curve has no terms for anova() to test. Test parameters with f_test(), or compare "
-            "two curves with fr.anova(smaller, larger)."
-        )
     two_values = two_valued(fit) if typ == 3 else {}
     terms = [term for term in fit.columns.terms if term.factors]
     of_type = (_sequential, _hierarchical, partial(_type_three, two_values))[typ - 1]

@@ -235,3 +235,14 @@ def test_dunnetts_limits_cover_together():
 def test_the_linear_predictor_of_fitted_rows_holds_the_absorbed_effects(wages):
     model = fr.poisson("education ~ age", wages, absorb="occupation", cov_type="HC1")
     assert_allclose(np.exp(model.predict(scale="link")), model.fittedvalues)
+
+
+@pytest.mark.parametrize("terms", ["age + I(age**2) + sex", "age * log(age) + sex:age"])
+def test_the_slope_of_a_rate_is_that_of_its_predictions(wages, terms):
+    model = fr.poisson(f"wage ~ {terms}", wages, exposure="education", cov_type="HC1")
+    above, below = (wages.assign(age=wages.age + step) for step in (1e-4, -1e-4))
+    high, low = (fr.ols(f"wage ~ {terms}", rows).design_matrix() for rows in (above, below))
+    gradient = (model.predict(above) @ high - model.predict(below) @ low) / 2e-4 / len(wages)
+    expected = (model.predict(above) - model.predict(below)).mean() / 2e-4
+    se = np.sqrt(gradient @ model.cov_params() @ gradient)
+    assert_allclose(model.slopes("age").iloc[0, :2], [expected, se], rtol=1e-6)
