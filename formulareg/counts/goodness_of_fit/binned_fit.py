@@ -64,6 +64,11 @@ class BinnedFit:
         tails = self.fit.distribution.bin_probabilities(self.bins.edges[[0, -1]])[[0, -1]]
         return np.asarray(self.bins.counts.sum() * tails)
 
+    def share_seen(self) -> float:
+        """Return how much of the distribution, were it not truncated, lies within the bins."""
+        whole = self.fit.distribution.untruncated()
+        return float(whole.bin_probabilities(self.bins.edges[[0, -1]])[1])
+
     def test(self, options: GoodnessOfFitOptions, notes: list[str]) -> GoodnessOfFitResult:
         """Extend the bins over the whole distribution, and test their counts."""
         bins, support = self.bins, self.fit.distribution.support()

@@ -1,7 +1,7 @@
 """`chisq_gof`: goodness of fit of counts that are already in categories or bins."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -170,32 +170,11 @@ def _with_distribution(
     chosen = fit(step)
     check_trials(chosen.fit.distribution, observed.ranges[-1].high, notes)
 
-    if (
-        observed.is_unlabelled
-        and not dist.discrete
-        and 2 * chosen.beyond.sum() > observed.counts.sum()
-    ):
-        warn_and_note(
-            "Most of the distribution lies beyond the bins. Label the counts, or pass both "
-            "results of np.histogram.",
-            notes,
-        )
-    beyond = chosen.beyond[chosen.is_range].sum()
-    may_be_cut_off = beyond >= MANY_BEYOND
-    if may_be_cut_off and equal_widths:
-        # Such edges usually span the data. Doubt that only if they look chosen, by a round width or
-        # by two short tails, and if truncation would mend the fit.
-        look_chosen = equal_widths.has_round_width() or chosen.beyond.min() > beyond / 3
-        may_be_cut_off = (
-            look_chosen and not equal_widths.spans_the_data and pvalue(step, True) > 0.001
-        )
-    if may_be_cut_off:
-        warn_and_note(
-            f"The distribution expects {beyond:,.0f} values beyond the outer edges. If such values "
-            "were dropped, as pd.cut and np.histogram drop them, pass truncated=True, or bin again "
-            "with -np.inf and np.inf as outer edges.",
-            notes,
-        )
+    def truncation_fits() -> bool:
+        return pvalue(step, True) > 0.001 and fit(step, True).share_seen() > 0.75
+
+    if doubt := _doubt_of_tails(chosen, observed, equal_widths, truncation_fits):
+        warn_and_note(doubt, notes)
     result = chosen.test(options, notes)
     if may_hide_rounding and result.pvalue < _LEVEL:
         for other in _possible_steps(observed, equal_widths):
@@ -208,6 +187,34 @@ def _with_distribution(
                 )
                 return chosen.test(options, notes)
     return result
+
+
+def _doubt_of_tails(
+    binned: BinnedFit,
+    observed: LabelledCounts,
+    equal_widths: EqualWidths | None,
+    truncation_fits: Callable[[], bool],
+) -> str | None:
+    """Return a warning if the distribution expects many values that the bins may have lost."""
+    is_continuous = not binned.fit.distribution.discrete
+    if observed.is_unlabelled and is_continuous and 2 * binned.beyond.sum() > observed.counts.sum():
+        return (
+            "Most of the distribution lies beyond the bins. Label the counts, or pass both "
+            "results of np.histogram."
+        )
+    if (beyond := binned.beyond[binned.is_range].sum()) < MANY_BEYOND:
+        return None
+    if equal_widths:
+        # Such edges usually span the data. Doubt that only if they look chosen, by a round width or
+        # by two short tails, and if a distribution that has lost just its tails fits well.
+        look_chosen = equal_widths.has_round_width() or binned.beyond.min() > beyond / 3
+        if equal_widths.spans_the_data or not (look_chosen and truncation_fits()):
+            return None
+    return (
+        f"The distribution expects {beyond:,.0f} values beyond the outer edges. If such values "
+        "were dropped, as pd.cut and np.histogram drop them, pass truncated=True, or bin again "
+        "with -np.inf and np.inf as outer edges."
+    )
 
 
 def _possible_steps(observed: LabelledCounts, equal_widths: EqualWidths | None) -> list[float]:
