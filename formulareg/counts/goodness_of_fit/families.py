@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from formulareg.errors import FormularegError, did_you_mean, listing
+from formulareg.errors import DataError, FormularegError, did_you_mean, listing
 from formulareg.linalg.arrays import Floats, Ints
 
 SCIPY_NAMES = {
@@ -63,7 +63,15 @@ class Distribution:
 
     def truncated(self, low: float, high: float) -> Self:
         """Return the distribution of the values between two limits."""
-        return replace(self, limits=(float(low), float(high)))
+        if self.name == "uniform" and self.free:  # it spans the data as it is
+            return self
+        result = replace(self, limits=(float(low), float(high)))
+        if not self.free and not np.all(result._within_limits()):
+            raise DataError(
+                f"The {self.title} gives no values from {low:g} to {high:g}, so it cannot be "
+                "truncated there. Check its parameters, and the units of the data."
+            )
+        return result
 
     def untruncated(self) -> Self:
         """Return the distribution without its limits."""

@@ -19,6 +19,7 @@ from formulareg.counts.labels import (
 from formulareg.counts.pvalues import chisquare
 from formulareg.counts.result import warn_and_note
 from formulareg.counts.totals import AS_GIVEN, without_totals
+from formulareg.data.conversion import from_arrow, is_arrow
 from formulareg.data.partitions import is_dask
 from formulareg.data.series import as_series
 from formulareg.errors import DataError, listing, plural
@@ -159,6 +160,8 @@ def read_counts(given: Any, notes: list[str], *, truncated: bool, as_given: bool
 
 def labelled(given: object) -> "pd.Series[Any]":
     """Return one set of numbers as a Series, with positions for labels if it had none."""
+    if is_arrow(given) and hasattr(given, "columns"):
+        given = from_arrow(given)
     if isinstance(given, Mapping):
         given = pd.Series(list(given.values()), index=pd.Index(list(given)), dtype=object)
     if isinstance(given, pd.DataFrame) and given.shape[1] != 1 and len(given) == 1:

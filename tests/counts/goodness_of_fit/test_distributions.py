@@ -302,6 +302,7 @@ def test_likely_mistakes_are_warned_of(rng):
         ([10, 20, 30, 5], "poisson", {"rounded_to": 5}, "whole numbers"),
         ([10, 20, 30, 5], "normal", {"rounded_to": -1}, "0 or more"),
         ([10, 20, 30, 5], "normal", {"truncated": "no"}, "truncated"),
+        ([10, 20, 30, 5], stats.norm(500, 1), {"truncated": True}, "cannot be truncated"),
         ([10, 20, 30, 5], None, {"truncated": True}, "belong to a distribution"),
         ([3, 4, 2, 1], "poisson", {}, "after pooling"),
         ([10, 20, 30], "poison", {}, "Did you mean 'poisson'"),

@@ -197,3 +197,8 @@ def test_a_frame_of_labels_and_counts(bacteria):
     assert fr.chisq_gof(votes).observed.to_dict() == {"a": 30, "b": 50, "c": 40}
     with pytest.raises(fr.DataError, match="not a table"):
         fr.chisq_gof(pd.DataFrame({"observed": [20, 31, 49], "expected": [25, 25, 50]}))
+
+
+def test_a_polars_frame_of_labels_and_counts():
+    votes = pytest.importorskip("polars").DataFrame({"party": ["a", "b"], "n": [30, 50]})
+    assert fr.chisq_gof(votes).observed.to_dict() == {"a": 30, "b": 50}
