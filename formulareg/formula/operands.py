@@ -100,6 +100,8 @@ def without_overflow(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) 
         if not whole:
             raise
         return attempt(as_floats)
+    if is_arithmetic and len(whole) == len(data) and kind_of(result) == "O":
+        return attempt(as_floats)  # NumPy 1 gives objects for a constant beyond 64 bits
     if not whole or (is_arithmetic and kind_of(result) not in "iu"):
         return result
     if is_arithmetic and not data[1:]:  # it is largest at the least or the greatest value, or at 0
@@ -166,6 +168,17 @@ def spread(values: Any, rows: Ints, index: pd.Index) -> Any:
     if some.dtype.kind in "iubU":  # NumPy has no missing value for these
         some = pd.array(some, object if some.dtype.kind == "U" else None)
     return pd.Series(take(some, places, allow_fill=True), index)
+
+
+def regrouped(groups: Any, convert: Callable[[Any], Any]) -> Any:
+    """Convert the column inside ``x.groupby(g)``, and group it as before."""
+    if (column := convert(groups.obj)) is groups.obj:
+        return groups
+    options = {
+        name: getattr(groups, name)
+        for name in ("level", "sort", "group_keys", "observed", "dropna")
+    }
+    return column.groupby(groups.keys, **options)
 
 
 def is_coded(value: object) -> bool:

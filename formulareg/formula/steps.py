@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 
 from formulareg.errors import DataError
 from formulareg.formula.calls import Call, Gaps, Rows
@@ -21,6 +22,7 @@ from formulareg.formula.operands import (
     UNSUITED,
     as_counts,
     kind_of,
+    regrouped,
     spread,
     widened,
     without_overflow,
@@ -70,6 +72,14 @@ class Steps:
             self.functions[number],
             list(given),
         )
+        if (
+            (step.kind == "operator" or isinstance(function, np.ufunc))
+            and not options
+            and all(map(self._is_simple, given))
+        ):
+            result = function(*given)
+            if type(result) is np.ndarray:
+                return self._passed_on(result, Gaps(), nan_is_fault=True)
         if step.kind == "method" and id(arguments[0]) not in self._known:  # as in pd.cut(x, 3)
             function = getattr(arguments.pop(0), step.name)
         data = self._from_data([*arguments, *options.values()])
@@ -93,6 +103,13 @@ class Steps:
             usable = learning.fitted(None if missing is None else ~missing)
             return learning.remember(key, lambda: self._computed(call, learning.rows(usable)))
         return self._on_rows(call, key, inherited)
+
+    def _is_simple(self, value: object) -> bool:
+        """Tell whether a value is a number, or a bare array of floats with no gaps."""
+        if type(value) is not np.ndarray or id(value) not in self._known:
+            return type(value) in (int, float)
+        gaps = self._known[id(value)][1]
+        return value.dtype == float and gaps.absent is False and not gaps.single_precision
 
     def _on_rows(self, call: Call, key: str, inherited: Gaps) -> Any:
         """Make a call on all rows, and keep its result if that turns out to be a summary."""
@@ -125,12 +142,15 @@ class Steps:
 
         def attempt(convert: Callable[[Any], Any]) -> Any:
             def prepared(value: Any) -> Any:
+                if isinstance(value, SeriesGroupBy):
+                    return regrouped(value, convert)
                 return convert(self.learning.taken(self._prepared(value, call), rows))
 
             options = {name: self._mapped(prepared, value) for name, value in call.options.items()}
             return call.function(*[self._mapped(prepared, a) for a in call.arguments], **options)
 
-        return without_overflow(attempt, call.data, is_arithmetic=call.is_arithmetic)
+        data = [value.obj if isinstance(value, SeriesGroupBy) else value for value in call.data]
+        return without_overflow(attempt, data, is_arithmetic=call.is_arithmetic)
 
     def _from_data(self, values: Iterable[Any]) -> list[Any]:
         """Return those of some arguments that come from the data, also from lists and dicts."""

@@ -72,11 +72,12 @@ def doubled_in_place(values):
     [
         *("cube(n)", "length(n)", "n.pow(3)", "n.apply(lambda v: v**3)", "n.cumprod()"),
         *("I(n * n)", "I(n / n.prod())", "I(n * 10**20)", "doubled_in_place(n)"),
+        *("n.groupby(a).transform(cube)", "n.groupby(a).cumprod()"),
     ],
 )
 def test_arithmetic_never_overflows(small, term):
     frame = small.assign(n=small.x * 3_000_000_000 // 1000 ** ("prod" in term))
-    expected = eval(term, globals() | {"I": np.asarray, "n": frame.n.astype(float)})
+    expected = eval(term, globals() | {"I": np.asarray, "n": frame.n.astype(float), "a": frame.a})
     assert_allclose(column_of(term, frame), expected, rtol=1e-13)
 
 
