@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from formulareg.data.text_checks import refuse_disguised, warn_of_identifiers, warn_of_lookalikes
+from formulareg.data.text_checks import (
+    is_no_then_yes,
+    refuse_disguised,
+    warn_of_identifiers,
+    warn_of_lookalikes,
+)
 from formulareg.data.variable import Kind, Variable
 from formulareg.errors import DataError, listing, unseen_levels
 from formulareg.formula.evaluation import Result
@@ -97,13 +102,13 @@ def describe_outcomes(
             f"{listing(levels)}. {remedy if len(levels) > 2 else 'Check any filter.'}"
         )
     if event is None:
-        spellings = [str(level).strip().casefold().removesuffix(".0") for level in levels]
-        if sorted(spellings) not in (["no", "yes"], ["false", "true"], ["0", "1"]):
+        ordered = next((pair for pair in (levels, levels[::-1]) if is_no_then_yes(pair)), None)
+        if ordered is None:
             raise DataError(
                 f"The response {name} is {levels[0]!r} or {levels[1]!r}. Say which is the event, "
                 f"as in event={levels[1]!r}."
             )
-        event = levels[spellings.index(max(spellings))]
+        event = ordered[1]
     if pd.api.types.is_list_like(event) or event not in levels:
         raise DataError(f"event= must be a value of {name}, {listing(levels)}; got {event!r}.")
     return Factor(name, "label", learned, levels=levels[::-1] if levels[0] == event else levels)

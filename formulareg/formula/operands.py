@@ -100,8 +100,6 @@ def without_overflow(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) 
         if not whole:
             raise
         return attempt(as_floats)
-    if is_arithmetic and len(whole) == len(data) and kind_of(result) == "O":
-        return attempt(as_floats)  # NumPy 1 gives objects for a constant beyond 64 bits
     if not whole or (is_arithmetic and kind_of(result) not in "iu"):
         return result
     if is_arithmetic and not data[1:]:  # it is largest at the least or the greatest value, or at 0

@@ -78,7 +78,7 @@ def doubled_in_place(values):
 def test_arithmetic_never_overflows(small, term):
     frame = small.assign(n=small.x * 3_000_000_000 // 1000 ** ("prod" in term))
     expected = eval(term, globals() | {"I": np.asarray, "n": frame.n.astype(float), "a": frame.a})
-    assert_allclose(column_of(term, frame), expected, rtol=1e-13)
+    assert_allclose(column_of(term, frame), expected.astype(float), rtol=1e-13)
 
 
 def test_a_function_is_given_integers(small):
