@@ -100,7 +100,7 @@ def _by_product_rule(
     moved = ({key: sample.values[key] + spread * some[key] for key in some} for some in passes)
     with np.errstate(invalid="ignore"):
         rise = sum(fit.means(replace(sample, values=sample.values | m))[0] - before for m in moved)
-        curvature = np.nan_to_num(link.second_derivative(eta) * rise / spread)
+        curvature = np.nan_to_num(link.second_derivative(eta) * rise / spread, posinf=0, neginf=0)
     second = sample.column_means(groups, counts, curvature)
     return fit.linearised(fit.estimates.combine(first).estimate, first + second)
 

@@ -246,3 +246,11 @@ def test_the_slope_of_a_rate_is_that_of_its_predictions(wages, terms):
     expected = (model.predict(above) - model.predict(below)).mean() / 2e-4
     se = np.sqrt(gradient @ model.cov_params() @ gradient)
     assert_allclose(model.slopes("age").iloc[0, :2], [expected, se], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::formulareg.FormularegWarning", "error::RuntimeWarning")
+def test_rows_that_separation_fixes_have_no_slope(wages):
+    data = wages.assign(union=wages.union.mask(wages.sector == "construction", "no"))
+    rest = data[data.sector != "construction"]
+    whole, part = (fr.logit("union ~ age * sector", rows).slopes("age") for rows in (data, rest))
+    assert_allclose(whole.iloc[0, :2], part.iloc[0, :2] * len(rest) / len(data), rtol=1e-6)
