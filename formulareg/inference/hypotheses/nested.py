@@ -64,7 +64,7 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     if not wald.is_classical(fits[-1].estimates):
         basis = f"covariance ({fits[-1].covariance.description})"
     notes = [f"Each model is tested against the one above, by the last one's {basis}.", *problems]
-    headings = HEADINGS | {"df_resid": "residual df", "ssr": "residual sum of squares"}
+    headings = HEADINGS | {"df_resid": "residual df", "ssr": "RSS"}
     table = pd.DataFrame(columns, index=names)
     return result_frame(table, "Tests of nested models", notes=notes, headings=headings)
 
