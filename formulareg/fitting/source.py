@@ -25,6 +25,7 @@ from formulareg.linalg.cross_products import (
     merge,
     relative_noise,
 )
+from formulareg.linalg.doubled import Doubled
 from formulareg.linalg.solver import Solution, solve
 
 LARGEST_MAGNITUDE = 1e100  # squares, and their rounding errors, must fit in a float64
@@ -143,8 +144,14 @@ def sample_cross_products(
     squares = gram.high.diagonal()
     if not squares.max() < LARGEST_MAGNITUDE**2.5:
         raise _out_of_range(sample, layout.subterm_of[np.argmax(squares)])
-    if isinstance(rounding := sample.design.rounding, float):
+    return with_rounding(sample.design, gram, shift)
+
+
+def with_rounding(design: Design, gram: Doubled, shift: Floats) -> CrossProducts:
+    """Note beside a Gram matrix the rounding of any columns that are in single precision."""
+    if isinstance(rounding := design.rounding, float):
         return CrossProducts(gram, shift)
+    layout, squares = design.columns.layout, gram.high.diagonal()
     unshifted = squares + shift[layout.subterm_of] ** 2 * squares[layout.lower_order_of]
     return CrossProducts(gram, shift, rounding**2 * unshifted)
 

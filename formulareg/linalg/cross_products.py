@@ -147,6 +147,8 @@ def _partial_sum_offsets(rows: int, partials: int, cells: int) -> Ints:
 def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
     """Build the Gram matrix from `_products`, turning sums by cell into sums by column."""
     shape = layout.size, layout.size
+    if not layout.wide and not layout.narrow:  # the block's rows are in working order already
+        return Doubled(sums.high.reshape(shape), sums.low.reshape(shape))
     gram = Doubled(np.zeros(shape), np.zeros(shape))
     used = 0
 

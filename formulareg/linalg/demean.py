@@ -89,13 +89,19 @@ def level_effects(
     factors: Sequence[Ints],
     weights: Floats | None,
     squares: Floats,
+    order: Ints | None = None,
 ) -> list[Floats]:
-    """Return the effects that `demean` subtracts, from each factor's DᵀWz and diagonal of DᵀWD."""
+    """Return the effects that `demean` subtracts, from each factor's DᵀWz and diagonal of DᵀWD.
+
+    `order` is the rows in order of the first factor with most levels, if that is known.
+    """
     sizes = [np.where(size > 0, size, 1) for size in sizes]  # a level with no weight has no effect
     effects = [total / size for total, size in zip(sums, sizes, strict=True)]
     if len(factors) > 1:
         largest, *others = sorted(range(len(factors)), key=lambda i: -len(sizes[i]))
-        system = SchurComplement([factors[i] for i in (largest, *others)], sizes[largest], weights)
+        system = SchurComplement(
+            [factors[i] for i in (largest, *others)], sizes[largest], weights, order
+        )
         right = np.concatenate([sums[i].T for i in others]) - system.cross @ effects[largest].T
         solved = system.solve(right, np.concatenate([sizes[i] for i in others]), squares)
         effects[largest] -= system.means(solved).T
@@ -105,7 +111,9 @@ def level_effects(
     return effects
 
 
-def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
+def pair_table(
+    first: Ints, second: Ints, weights: Floats | None = None, order: Ints | None = None
+) -> Any:
     """Return the sparse cross-tabulation D₁ᵀWD₂: the total weight of each pair of levels."""
     from scipy import sparse
 
@@ -115,7 +123,7 @@ def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
         totals = np.bincount(pairs, weights, shape[0] * shape[1])
         return sparse.csr_matrix(totals.reshape(shape), dtype=float)
     # A pair may be entered more than once, which products allow; merging would cost more.
-    rows = rows_in_order(first)
+    rows = rows_in_order(first) if order is None else order
     values = np.ones(len(rows)) if weights is None else weights.take(rows)
     starts = np.append(0, np.cumsum(np.bincount(first)))
     return sparse.csr_matrix((values, second.astype(np.int32).take(rows), starts), shape)
@@ -124,12 +132,18 @@ def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
 class SchurComplement:
     """The matrix S. `cross` is N₂₁, `sizes` the diagonal of N₁₁, `between` N₂₂'s off-diagonal."""
 
-    def __init__(self, factors: Sequence[Ints], sizes: Floats, weights: Floats | None) -> None:
+    def __init__(
+        self,
+        factors: Sequence[Ints],
+        sizes: Floats,
+        weights: Floats | None,
+        order: Ints | None = None,
+    ) -> None:
         from scipy import sparse
 
         first, *others = factors
         self.sizes = sizes[:, None]
-        tables: list[Any] = [pair_table(first, codes, weights) for codes in others]
+        tables: list[Any] = [pair_table(first, codes, weights, order) for codes in others]
         table: Any = tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
         self.cross: Any = table.T
         self.leading = tables[0].shape[1]

@@ -186,7 +186,7 @@ class LackOfFitResult(Displayable):
     >>> model = fr.logit("I(wage > 10) ~ education + age", fr.datasets.load("wages"))
     >>> test = model.goodness_of_fit()
     >>> test.method, round(test.statistic, 2), test.df
-    ('Hosmer-Lemeshow', 4.55, 8)
+    ('Hosmer-Lemeshow', 4.97, 8)
     """
 
     statistic: float

@@ -18,8 +18,8 @@ from formulareg.errors import FormularegError
 from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.fitting.glm.likelihood import Likelihood
 from formulareg.fitting.glm.measures import Measures
-from formulareg.fitting.glm.passes import Likelihood
 from formulareg.fitting.glm.separation import Separation
 from formulareg.fitting.glm.specification import Specification
 from formulareg.fitting.groups import GroupEstimates, Groups

@@ -9,20 +9,21 @@ import numpy as np
 from scipy import special
 
 from formulareg.design.sample import Sample
-from formulareg.errors import DataError, listing, plural
+from formulareg.errors import DataError
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.checks import overview, with_new_offsets, without_constant_levels
 from formulareg.fitting.glm.irls import maximise
+from formulareg.fitting.glm.likelihood import MOVED, Likelihood
 from formulareg.fitting.glm.measures import Measures, measure
-from formulareg.fitting.glm.passes import MOVED, Likelihood, Passes, Solved
-from formulareg.fitting.glm.separation import LimitingEstimates, Separation, describe_separation
-from formulareg.fitting.glm.specification import (
-    Specification,
-    offsets_of,
-    overview,
-    with_new_offsets,
-    without_constant_levels,
+from formulareg.fitting.glm.passes import Passes, Solved
+from formulareg.fitting.glm.separation import (
+    LimitingEstimates,
+    Separation,
+    describe_separation,
+    separation_note,
 )
+from formulareg.fitting.glm.specification import Specification, offsets_of
 from formulareg.fitting.glm.submodels import Submodels
 from formulareg.fitting.links import Link
 from formulareg.fitting.source import FitData, InMemory
@@ -41,7 +42,7 @@ _NAMES = {
 
 def fit_glm(specification: Specification, data: FitData) -> "GeneralizedFit":
     """Fit rows by maximum likelihood, with the classical covariance and no warnings."""
-    found, constant_rows = overview(data.source, specification), 0
+    found, constant_rows = overview(data, specification), 0
     if data.absorbs:
         data, constant_rows = without_constant_levels(data, found.specification)
     likelihood = Likelihood(found.specification, found.shift)
@@ -232,7 +233,10 @@ class GeneralizedFit(Fit):
     def estimates(self) -> Estimates:
         """The coefficients with their covariance; under separation, those of the limiting fit."""
         plain = super().estimates
-        return LimitingEstimates.of(plain, self.separation) if self.separation else plain
+        if self.separation is None:
+            return plain
+        df = min(plain.df, self.informative_df) if self.known_dispersion is None else plain.df
+        return LimitingEstimates.of(replace(plain, df=df), self.separation)
 
     @property
     def _lost_to_separation(self) -> int:
@@ -338,23 +342,6 @@ class GeneralizedFit(Fit):
         yield from super().cautions()
         given = self.specification
         if isinstance(self.estimates, LimitingEstimates):
-            yield self._separation_note(self.estimates)
+            yield separation_note(self.estimates, given, absorbs=bool(self.absorption))
         if given.family_name == "negative_binomial" and math.isinf(given.theta):
             yield "The counts are not overdispersed, so θ is infinite: this is the Poisson fit."
-
-    def _separation_note(self, estimates: LimitingEstimates) -> str:
-        rows, given = estimates.separation.rows, self.specification
-        names = listing(estimates.nonexistent, most=8, quote=False) or "some absorbed effects"
-        exact = "the outcome" if given.is_binomial else "a count of 0"
-        note = (
-            f"Separation: the model predicts {exact} perfectly in {plural(rows, 'row')}, so no "
-            f"finite estimate exists for {names}."
-        )
-        if estimates.kept.any():
-            note += " The other estimates are those of the limiting fit, to the other rows."
-        if self.absorption:
-            return f'{note} For finite estimates, use method="firth", with no absorb=.'
-        family = (
-            "" if given.allows_firth else f" in {'logit' if given.is_binomial else 'poisson'}()"
-        )
-        return f'{note} For finite estimates, use method="firth"{family}.'

@@ -11,20 +11,24 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from formulareg.errors import DataError
+from formulareg.fitting.glm.likelihood import Likelihood, Observations
 from formulareg.fitting.glm.newton import Newton
-from formulareg.fitting.glm.passes import Likelihood, Observations, Passes, Solved
+from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.fitting.glm.separation import separating_direction
 from formulareg.fitting.glm.specification import Specification
+from formulareg.fitting.glm.theta import excess_variance, theta_derivatives
 from formulareg.fitting.source import FitData, InMemory
-from formulareg.linalg.arrays import Floats
+from formulareg.linalg.arrays import Floats, sums_by_code
 
 STEPS_IN_A_ROUND, MOST_ROUNDS = 9, 40
-CONFIRMED = 1e-6  # the most that the last step of Fisher scoring may move η
+# The most that the last step of Fisher scoring may move η: at first, and once rounding has had
+# several rounds in which to show that it allows no better.
+CONFIRMED, CONFIRMED_AT_LAST = 1e-8, 1e-6
 PILOT_ROWS = 2**15  # a large fit starts from a fit to so many of its rows
 _ON_THE_BOUNDARY = 1e-7
+_RUNAWAY = 100.0  # if η for a measurement has moved so far from its start, it will not come back
 
 
 class Maximum(NamedTuple):
@@ -95,6 +99,12 @@ def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
     likelihood, newton = passes.likelihood, newton_from(passes, solved)
     specification, rank = likelihood.specification, len(solved.basis)
     start = parameters = solved.parameters
+    if (
+        passes.levels
+        and specification.family_name.endswith("poisson")
+        and specification.link_name == "log"
+    ):
+        parameters = _with_fitted_totals(passes, parameters)
     for rounds in range(MOST_ROUNDS):
         progress = newton.run(parameters, STEPS_IN_A_ROUND)
         if math.isnan(progress.deviance) and not rounds:
@@ -102,12 +112,18 @@ def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
         if math.isnan(progress.deviance):
             break
         parameters = progress.parameters
+        if not specification.family.is_discrete and newton.size(parameters - start) > _RUNAWAY:
+            break
         if specification.has_bounded_predictor and (progress.converged or rounds > 2):
             _check_interior(passes, parameters, average)
         solved = passes.solve(likelihood.working(parameters, newton.root(parameters)[0]))
         # Weights that vanish can make a column look aliased, which would hide that it is moving.
         has_full_rank, step = len(solved.basis) >= rank, solved.parameters - parameters
-        if progress.converged and has_full_rank and _is_negligible(newton, step):
+        if (
+            progress.converged
+            and has_full_rank
+            and _is_within(newton, step, CONFIRMED if rounds < 3 else CONFIRMED_AT_LAST)
+        ):
             return solved
         if specification.family.is_discrete and specification.method == "ml":
             for heading in (progress.step, parameters - start):
@@ -118,11 +134,31 @@ def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
     raise _not_converged(specification)
 
 
-def _is_negligible(newton: Newton, step: Floats) -> bool:
+def _with_fitted_totals(passes: Passes, parameters: Floats) -> Floats:
+    """Improve a Poisson model's absorbed effects by iterative proportional fitting.
+
+    Scaling each level's means to have its observed total is far cheaper than a Newton step.
+    """
+    family, parameters = passes.likelihood.specification.family, parameters.copy()
+
+    def weighted(found: Observations) -> list[Floats]:
+        means = family.mean(found.eta(parameters))
+        return [np.array([found.weighted(found.response), found.weighted(means)])]
+
+    observed, fitted = np.hstack(passes.fold(weighted))
+    totals = [sums_by_code(levels, observed, len(parameters)) for levels in passes.levels]
+    for levels, total in 2 * list(zip(passes.levels, totals, strict=True)):
+        sums = sums_by_code(levels, fitted, len(parameters))
+        ratios = np.divide(total, sums, out=np.ones(len(total)), where=(total > 0) & (sums > 0))
+        fitted *= ratios.take(levels)
+        parameters += np.log(ratios)
+    return parameters
+
+
+def _is_within(newton: Newton, step: Floats, limit: float) -> bool:
     """Judge a step by its coefficients or, since those of collinear columns cancel, by its rows."""
     return (
-        newton.size(step) <= CONFIRMED
-        or newton.passes.largest_move(step) * newton.scales[0] <= CONFIRMED
+        newton.size(step) <= limit or newton.passes.largest_move(step) * newton.scales[0] <= limit
     )
 
 
@@ -173,9 +209,9 @@ def _not_converged(specification: Specification) -> DataError:
 
 
 def _with_theta(passes: Passes, poisson: Solved, average: float) -> tuple[Passes, Solved]:
-    """Estimate the negative binomial's θ, by turns with the coefficients (Lawless 1987)."""
+    """Estimate the negative binomial's θ, by turns with the coefficients."""
     likelihood, parameters = passes.likelihood, poisson.parameters
-    excess, squares = passes.fold(partial(_excess_variance, likelihood, parameters))
+    excess, squares = passes.fold(partial(excess_variance, likelihood, parameters))
     if excess <= 1e-10 * squares:  # the score for 1 / θ at 0: the Poisson is the best fit
         return passes, poisson
     log_theta, newton = math.log(squares / excess), newton_from(passes, poisson)
@@ -193,38 +229,3 @@ def _with_theta(passes: Passes, poisson: Solved, average: float) -> tuple[Passes
             break
         parameters = newton.run(parameters, STEPS_IN_A_ROUND).parameters
     raise _not_converged(likelihood.specification)
-
-
-def _excess_variance(likelihood: Likelihood, parameters: Floats, found: Observations) -> Floats:
-    """Return Σ (y − μ)² − y and Σ μ², whose ratio is the moment estimate of 1 / θ."""
-    y, mean = found.response, likelihood.specification.family.mean(found.eta(parameters))
-    return np.array([found.weighted((y - mean) ** 2 - y).sum(), found.weighted(mean**2).sum()])
-
-
-def theta_derivatives(passes: Passes, parameters: Floats, theta: float) -> tuple[float, float]:
-    """Return the score and the observed information for log θ, with the means held fixed."""
-    family = passes.likelihood.specification.family
-
-    def derivatives(found: Observations) -> Floats:
-        y, mean = found.response, family.mean(found.eta(parameters))
-        distinct, places = np.unique(y + theta, return_inverse=True)
-        first, second = (
-            (_digamma_less_log(distinct, k) - _digamma_less_log(np.array([theta]), k))[places]
-            for k in (0, 1)
-        )
-        relative = (y - mean) / (mean + theta)
-        first += np.log1p(relative) - relative
-        second += relative**2 / (y + theta)
-        return np.array([found.weighted(first).sum(), found.weighted(second).sum()])
-
-    first, second = passes.fold(derivatives)
-    return theta * first, -theta * (first + theta * second)
-
-
-def _digamma_less_log(x: Floats, derivative: int) -> Floats:
-    """Return ψ(x) − log x or its derivative: for large x by their series, which do not cancel."""
-    if derivative:
-        series = (1 / 2 + (1 / 6 - (1 / 30 - 1 / (42 * x**2)) / x**2) / x) / x**2
-        return np.where(x > 100, series, special.polygamma(1, x) - 1 / x)
-    series = -(1 / 2 + (1 / 12 - (1 / 120 - 1 / (252 * x**2)) / x**2) / x) / x
-    return np.where(x > 100, series, special.digamma(x) - np.log(x))

@@ -6,22 +6,22 @@ rounding. With the observed information it converges quadratically for every lin
 """
 
 import math
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from formulareg.fitting.glm.passes import Likelihood, Observations, Passes
-from formulareg.linalg.arrays import Floats, sums_by_code
+from formulareg.fitting.glm.likelihood import Likelihood, Observations
+from formulareg.fitting.glm.passes import Passes
+from formulareg.linalg.arrays import Floats
 from formulareg.linalg.blocks import Block, Layout
 from formulareg.linalg.cross_products import cross_products
 from formulareg.linalg.demean import level_effects
 from formulareg.linalg.orthogonal import solve_positive
 
-TOLERANCE = 1e-10  # of η, in the units of `Newton.scales`
+TOLERANCE = 3e-10  # of η, in the units of `Newton.scales`
 MOST_HALVINGS = 60
 LEAST_DAMPING = 1e-3
 _RIDGE = 1e-14
@@ -39,17 +39,17 @@ class Sums(NamedTuple):
     products
         QᵀW[Q e], with the gradient in its last column.
     by_level, weights
-        With absorbed factors, the sums of W[Q e 1] for each parameter's level, and W by block.
+        With absorbed factors, the sums of W[Q e 1] for each parameter's level, and each row's W.
     """
 
     deviance: float
     products: Floats
-    by_level: Floats | float = 0.0
-    weights: tuple[Floats, ...] = ()
+    by_level: Floats | None = None
+    weights: Floats | None = None
 
-    def plus(self, other: "Sums") -> "Sums":
-        """Add the sums of other rows."""
-        return Sums(*map(operator.add, self, other))
+
+def _merged(parts: list[Sums]) -> Sums:
+    return Sums(sum(part.deviance for part in parts), np.sum([part.products for part in parts], 0))
 
 
 class Progress(NamedTuple):
@@ -90,33 +90,47 @@ class Newton:
 
     def run(self, parameters: Floats, most_steps: int) -> Progress:
         """Take steps until they are negligible. A start that is out of range gives NaN."""
+        is_quadratic = self.passes.likelihood.specification.has_exact_curvature
         damping, last_size, last_decrement = LEAST_DAMPING, 0.0, math.inf
-        sums, step = self.sums(parameters, damping), 0 * parameters
+        sums, history = self.sums(parameters, damping), list[tuple[Floats, Floats]]()
+        if not _is_finite(sums):
+            return Progress(parameters, 0 * parameters, math.nan, math.nan, converged=False)
         for steps_left in reversed(range(most_steps)):
-            if not _is_finite(sums):
-                return Progress(parameters, step, math.nan, math.nan, converged=False)
             step, decrement = self._step(sums)
             size = self.size(step)
-            # If steps shrink by a ratio r, those after this one add up to r / (1 − r) of it.
-            to_come = max(size / (last_size - size), 1e-3) if 2 * size < last_size else 1
-            is_rounding = last_decrement <= decrement <= 1e-14 * abs(sums.deviance)
+            # In quadratic convergence, each step shrinks by the square of the last one's ratio.
+            to_come = (size / last_size) ** 2 if is_quadratic and 2 * size < last_size else 1
+            is_rounding = last_decrement <= decrement <= 1e-16 * abs(sums.deviance)
             if size * to_come <= TOLERANCE or is_rounding:
                 deviance = sums.deviance - decrement
                 return Progress(parameters + step, step, deviance, decrement, converged=True)
             if not steps_left:
                 break
             last_size, last_decrement, damping = size, decrement, max(damping / 10, LEAST_DAMPING)
+            history = [] if is_quadratic else [*history, (parameters, step)]
             # Near the maximum, a change in the deviance is lost in its rounding.
             allowed = math.inf if size < 1e-6 else sums.deviance + 1e-11 * abs(sums.deviance)
-            for _ in range(MOST_HALVINGS):
-                trial = self.sums(parameters + step, damping)
+            for trial_step in self._trial_steps(step, history):
+                trial = self.sums(parameters + trial_step, damping)
                 if _is_finite(trial) and trial.deviance <= allowed:
-                    parameters, sums = parameters + step, trial
+                    parameters, sums = parameters + trial_step, trial
                     break
-                step, damping, last_size = step / 2, 1.0, 0.0
+                damping, last_size = 1.0 if math.isnan(trial.deviance) else damping, 0.0
             else:
                 break
         return Progress(parameters, step, sums.deviance, decrement, converged=False)
+
+    def _trial_steps(self, step: Floats, history: list[tuple[Floats, Floats]]) -> Iterator[Floats]:
+        """Yield the steps to try: any that the `history` suggests, the Newton step, and its halves.
+
+        Where the curvature is only approximate, convergence is linear. Anderson (1965) extrapolates
+        from the last few points, to the combination of them whose step would be shortest.
+        """
+        if len(history) > 1:
+            moves, changes = np.diff(history, axis=0).transpose(1, 0, 2)
+            shares = np.linalg.lstsq((changes * self.scales).T, step * self.scales, rcond=1e-8)[0]
+            yield step - shares @ (moves + changes)
+        yield from (step / 2**halvings for halvings in range(MOST_HALVINGS))
 
     def root(self, parameters: Floats) -> tuple[Floats | None, float]:
         """For Firth's method, return R⁻ᵀ at these parameters, and the penalty log |XᵀWX|."""
@@ -146,20 +160,20 @@ class Newton:
             and self._inflation(directions) <= _MOST_INFLATION * len(directions)
         ):
             by_columns = partial(_whitened_gram, evaluate, passes.layout, directions)
-            return passes.reduce(by_columns, lambda parts: reduce(Sums.plus, parts))
-        return passes.fold(partial(_gram_of_whitened, evaluate, directions), Sums.plus)
+            return passes.reduce(by_columns, _merged)
+        by_rows = partial(_gram_of_whitened, evaluate, directions)
+        return passes.reduce(by_rows, _merged)
 
     def _inflation(self, directions: Floats) -> float:
         return float(np.square(directions[:, : len(self.lengths)] * self.lengths).sum())
 
     def _step(self, sums: Sums) -> tuple[Floats, float]:
         """Return the Newton step, and the fall in the deviance that it should bring."""
-        products, levels = sums.products, self.passes.levels
-        if not levels:
+        products = sums.products
+        if sums.by_level is None:
             whitened = solve_positive(products[:, :-1], products[:, -1], _RIDGE)
             return whitened @ self.directions, float(whitened @ products[:, -1])
         # The effects are eliminated first, as by demeaning, but without another pass.
-        assert not isinstance(sums.by_level, float)
         first, codes = self.passes.layout.size, self.passes.codes
         totals, sizes = sums.by_level[:-1, first:], sums.by_level[-1, first:]
         # The effects need only a few digits of each column, and of e as it falls toward 0.
@@ -167,7 +181,9 @@ class Newton:
         squares[-1] += 1e12 * (totals[-1] ** 2 / sizes.clip(1e-300)).sum()
         starts = np.cumsum([some.max() + 1 for some in codes])[:-1]
         by_factor = np.split(totals, starts, axis=1), np.split(sizes, starts)
-        effects = np.hstack(level_effects(*by_factor, codes, np.concatenate(sums.weights), squares))
+        effects = np.hstack(
+            level_effects(*by_factor, codes, sums.weights, squares, self.passes.order)
+        )
         explained = effects @ totals.T
         products = products - explained[:-1]
         whitened = solve_positive(products[:, :-1], products[:, -1], _RIDGE)
@@ -198,21 +214,27 @@ def _evaluate(
     return float(found.weighted(deviance).sum()), found.weighted(score), found.weighted(weights)
 
 
-def _gram_of_whitened(evaluate: Evaluate, directions: Floats, found: Observations) -> Sums:
-    """Whiten a block's rows, and then sum their products, which loses no digits."""
-    deviance, score, weights = evaluate(found)
-    columns = found.block.times(directions)
-    weighted = np.empty((len(columns) + 1, len(score)))
-    np.multiply(columns, weights, out=weighted[:-1])
-    weighted[-1] = score
-    if not found.levels:
-        return Sums(deviance, columns @ weighted.T)
-    count = directions.shape[1]
-    by_level = [
-        sum(sums_by_code(levels, values, count) for levels in found.levels)
-        for values in (*weighted, weights)
-    ]
-    return Sums(deviance, columns @ weighted.T, np.array(by_level), (weights,))
+def _gram_of_whitened(
+    evaluate: Evaluate, directions: Floats, blocks: Iterable[Observations]
+) -> Sums:
+    """Whiten the rows, and then sum their products, which loses no digits."""
+    count, length = directions.shape
+    total, products, by_level, all_weights = 0.0, np.zeros((count, count + 1)), None, []
+    for found in blocks:
+        deviance, score, weights = evaluate(found)
+        columns = found.block.times(directions)
+        weighted = np.empty((count + 1, len(score)))
+        np.multiply(columns, weights, out=weighted[:-1])
+        weighted[-1] = score
+        total += deviance
+        products += columns @ weighted.T
+        if found.levels:
+            by_level = np.zeros((count + 2, length)) if by_level is None else by_level
+            for levels in found.levels:
+                for sums, values in zip(by_level, (*weighted, weights), strict=True):
+                    np.add.at(sums, levels, values)
+            all_weights.append(weights)
+    return Sums(total, products, by_level, np.concatenate(all_weights) if all_weights else None)
 
 
 def _whitened_gram(

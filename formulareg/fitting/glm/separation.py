@@ -13,9 +13,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from formulareg.design.columns import Columns
+from formulareg.errors import listing, plural
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.glm.families import Family
-from formulareg.fitting.glm.passes import MOVED, Observations, Passes, Solved
+from formulareg.fitting.glm.likelihood import MOVED, Observations
+from formulareg.fitting.glm.passes import Passes, Solved
+from formulareg.fitting.glm.specification import Specification
 from formulareg.linalg.arrays import Floats, Mask
 from formulareg.linalg.solver import lower_order_rows
 
@@ -28,14 +31,17 @@ def separating_direction(passes: Passes, direction: Floats) -> Floats | None:
     """Refine a direction in which the iterations are heading into one that separates, if possible.
 
     The rows that it does not move toward their response must not move at all. So its least-squares
-    fit to them is subtracted, and this is repeated until no row moves wrongly, or none moves.
+    fit to them is subtracted, and this is repeated until the same rows still move, or none does.
     """
     family = passes.likelihood.specification.family
+    toward, _ = passes.fold(partial(_count_moves, family, direction))
     for _ in range(_MOST_ROUNDS):
-        toward, wrong = passes.fold(partial(_count_moves, family, direction))
-        if not (toward and wrong):
-            return direction if toward else None
+        if not toward:
+            break
         direction = direction - passes.solve(partial(_others, family, direction)).parameters
+        before, (toward, wrong) = toward, passes.fold(partial(_count_moves, family, direction))
+        if toward == before and not wrong:
+            return direction
     return None
 
 
@@ -163,3 +169,20 @@ class LimitingEstimates(Estimates):
 
 def _named(columns: Columns, chosen: Mask) -> list[str]:
     return [name for name, j in zip(columns.names, columns.working, strict=True) if chosen[j]]
+
+
+def separation_note(estimates: LimitingEstimates, given: Specification, *, absorbs: bool) -> str:
+    """Name the estimates that do not exist, and offer the remedy."""
+    rows = estimates.separation.rows
+    names = listing(estimates.nonexistent, most=8, quote=False) or "some absorbed effects"
+    exact = "the outcome" if given.is_binomial else "a count of 0"
+    note = (
+        f"Separation: the model predicts {exact} perfectly in {plural(rows, 'row')}, so no "
+        f"finite estimate exists for {names}."
+    )
+    if estimates.kept.any():
+        note += " The other estimates are those of the limiting fit, to the other rows."
+    if absorbs:
+        return f'{note} For finite estimates, use method="firth", with no absorb=.'
+    family = "" if given.allows_firth else f" in {'logit' if given.is_binomial else 'poisson'}()"
+    return f'{note} For finite estimates, use method="firth"{family}.'

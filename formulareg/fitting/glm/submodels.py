@@ -19,8 +19,9 @@ from formulareg.fitting.glm.irls import (
     newton_from,
     starting_solution,
 )
+from formulareg.fitting.glm.likelihood import Observations
 from formulareg.fitting.glm.newton import Newton
-from formulareg.fitting.glm.passes import Observations, Passes, Solved
+from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.linalg.arrays import Floats
 
 

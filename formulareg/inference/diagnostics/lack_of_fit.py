@@ -93,7 +93,8 @@ def _by_pattern(
 
 def _by_fitted_value(fit: GeneralizedFit, y: Floats, means: Floats, counts: Floats) -> LackOfFit:
     """Compare observed with expected totals, in groups cut at the deciles of the fitted values."""
-    distinct, codes = np.unique(means, return_inverse=True)
+    # Equal rows must share a group, though their fitted values may differ in the last bit.
+    distinct, codes = np.unique(fit.link.function(means).round(9), return_inverse=True)
     ends = np.cumsum(np.bincount(codes, counts))
     # A decile lies between two ordered rows, and its group ends with the lower of them.
     deciles = np.searchsorted(ends, np.floor(np.arange(1, GROUPS) * (ends[-1] - 1) / GROUPS) + 1)
