@@ -1,0 +1,1 @@
+"""Regression that resists outliers: MM estimation, and Huber's M-estimation."""

@@ -1,0 +1,156 @@
+"""The rows as the iterations see them: dense, of equal precision, and in nearly orthonormal columns.
+
+Means and sums of squares would let one wild value cost the other rows all their digits, so every
+centre and spread here is a median.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from formulareg.data.variable import Variable
+from formulareg.design.sample import Sample
+from formulareg.fitting.source import InMemory, rough_means, solve_rows
+from formulareg.fitting.working import block_rows
+from formulareg.linalg.arrays import EPSILON, Floats, Ints
+from formulareg.linalg.blocks import rounded_means
+from formulareg.linalg.solver import Solution
+
+_TYPICAL_ROWS = 500  # about how many rows a shift or a typical size is taken from
+_ROUNDING = 8 * EPSILON
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A regression of √W y on the columns Z = √W X Bᵀ, for a triangular `basis` B.
+
+    Attributes
+    ----------
+    columns
+        Zᵀ, with a row for each coefficient that is not aliased.
+    sizes
+        The typical size of each working column before it was shifted.
+    cells
+        Each row's cell, in each term that is made of factors alone.
+    """
+
+    columns: Floats
+    response: Floats
+    basis: Floats
+    sizes: Floats
+    cells: tuple[Ints, ...]
+
+    @classmethod
+    def of(cls, sample: Sample, solution: Solution) -> Self:
+        """Whiten the rows by the basis of a least-squares fit."""
+        layout, rank = sample.design.columns.layout, len(solution.basis)
+        combinations = np.vstack([solution.basis, np.eye(1, layout.size, layout.size - 1)])
+        values = np.empty((rank + 1, len(sample)))
+        for rows, block in sample.blocks(solution.shift, most=block_rows(rank)):
+            values[:, rows] = _times_roots(block.times(combinations), block.weights)
+        sizes = np.abs(unshifted_columns(sample, _some_rows(sample)))
+        crossings = [s.factors for s in layout.subterms if s.coding and not s.numeric]
+        codes = sample.raw(slice(None)).codes if crossings else ()
+        cells = tuple(codes[crossing] for crossing in crossings)
+        return cls(values[:-1], values[-1], solution.basis, _positive_medians(sizes), cells)
+
+    @property
+    def df(self) -> int:
+        """The number of rows less the number of coefficients."""
+        return len(self.response) - len(self.columns)
+
+    def take(self, rows: Ints) -> Self:
+        """Return the same regression on some of the rows."""
+        columns, cells = self.columns.take(rows, axis=1), tuple(c[rows] for c in self.cells)
+        return replace(self, columns=columns, response=self.response[rows], cells=cells)
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        """Return the residuals of a vector of coefficients, or of each row of a matrix of them."""
+        return self.response - coefficients @ self.columns
+
+    def rounding(self, coefficients: Floats, sizes: Floats | None = None) -> Floats:
+        """Return the residual that rounding may cause in a typical row, or in rows of `sizes`."""
+        terms = np.abs(coefficients @ self.basis)
+        terms[..., -1] = 1
+        return np.asarray(_ROUNDING * terms @ (self.sizes if sizes is None else sizes) + 1e-150)
+
+    def gram(self, weights: Floats) -> Floats:
+        """Return Zᵀ diag(weights) Z."""
+        step = block_rows(4 * len(self.columns))
+        total = np.zeros((len(self.columns),) * 2)
+        for start in range(0, len(weights), step):
+            block = self.columns[:, start : start + step]
+            total += block * weights[start : start + step] @ block.T
+        return total
+
+    def regressed(self, values: Floats, weights: Floats) -> Floats:
+        """Return the weighted least-squares coefficients of `values`, or of each row of them.
+
+        A slight ridge leaves at 0 whatever the weighted rows do not determine.
+        """
+        grams = np.array([self.gram(one) for one in np.atleast_2d(weights)])
+        diagonal = np.einsum("kii->ki", grams)
+        diagonal += 1e-13 * diagonal + 1e-100
+        products = np.atleast_2d((weights * values) @ self.columns.T)
+        return np.linalg.solve(grams, products[..., None]).reshape(*values.shape[:-1], -1)
+
+
+def solve_reweighted(sample: Sample, weights: Floats | None = None) -> Solution:
+    """Fit by least squares, with each row's precision multiplied by a further weight."""
+    if weights is not None:
+        sample = reweighted(sample, weights)
+        if not weights.all():
+            positions = sample.used(np.arange(len(sample.all_index)))
+            sample = replace(sample, positions=positions[weights > 0])
+    layout, count = sample.design.columns.layout, int(sample.counts_or_ones().sum())
+    return solve_rows(InMemory(sample), layout, count, shift=_rough_medians(sample))
+
+
+def reweighted(sample: Sample, weights: Floats) -> Sample:
+    """Multiply the precision of each row used by a weight."""
+    precisions = sample.precisions()
+    weights = sample.spread_out(weights if precisions is None else weights * precisions)
+    return replace(sample, weights=Variable("the working weights", weights))
+
+
+def unshifted_columns(sample: Sample, rows: slice = slice(None)) -> Floats:
+    """Return √W [1 X y], one column to a row."""
+    block = sample.block(rows, np.zeros(len(sample.design.columns.subterms)))
+    return _times_roots(block.columns(), block.weights)
+
+
+def standardised(columns: Floats) -> Floats:
+    """Centre each row of a matrix on its median, and divide it by its spread; in place."""
+    for column in columns:
+        column -= _middle(column)
+        column /= _positive_medians(np.abs(column)[None])[0] or 1
+    return columns
+
+
+def _middle(values: Floats) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def _positive_medians(sizes: Floats) -> Floats:
+    """Return the median of what is not 0 in each row, since most of a dummy's values are."""
+    return np.array([_middle(row[row > 0]) if row.any() else 0.0 for row in sizes])
+
+
+def _times_roots(columns: Floats, weights: Floats | None) -> Floats:
+    return columns if weights is None else columns * np.sqrt(weights)
+
+
+def _some_rows(sample: Sample) -> slice:
+    return slice(None, None, len(sample) // _TYPICAL_ROWS + 1)
+
+
+def _rough_medians(sample: Sample) -> Floats:
+    """Return a shift for each subterm, from a few of the rows."""
+    rough_means(sample)  # which refuses numbers whose squares cannot be summed
+    raw = sample.raw(_some_rows(sample))
+    numbers = np.array([np.broadcast_to(number, raw.length) for number in raw.numbers])
+    centres = np.median(numbers, axis=1, keepdims=True)
+    spreads = np.median(np.abs(numbers - centres), axis=1, keepdims=True)
+    shifts = rounded_means(centres + spreads * [-1, 1])
+    return np.where(sample.design.columns.layout.can_shift, shifts, 0.0)
