@@ -13,6 +13,7 @@ TOPICS = {
     "Linear models": "ols LinearModel ols_by GroupedModels",
     "Generalised linear models": "glm logit probit poisson GeneralizedLinearModel LackOfFitResult",
     "Curves": "nls NonlinearModel ChiSquareResult",
+    "Robust regression": "rlm RobustLinearModel",
     "Choosing a model": "anova compare select_degree DegreeSelection",
     "Regression to the mean": "regression_to_mean RegressionToMean",
     "Contingency tables": (

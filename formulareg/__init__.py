@@ -32,6 +32,7 @@ from formulareg.model.generalized import GeneralizedLinearModel, glm, logit, poi
 from formulareg.model.linear import LinearModel, ols
 from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
+from formulareg.model.robust import RobustLinearModel, rlm
 from formulareg.render import ResultFrame, Summary
 from formulareg.reports.generalized import LackOfFitResult
 from formulareg.reports.known_errors import ChiSquareResult
@@ -56,6 +57,7 @@ __all__ = [
     "NonlinearModel",
     "RegressionToMean",
     "ResultFrame",
+    "RobustLinearModel",
     "StratifiedResult",
     "Summary",
     "SurveyResult",
@@ -86,6 +88,7 @@ __all__ = [
     "regression_to_mean",
     "risk_difference",
     "risk_ratio",
+    "rlm",
     "select_degree",
     "trend_test",
 ]

@@ -63,7 +63,7 @@ class Covariance:
         """The kind in one word: for one way of clustering, the kind that was used."""
         if self.kind == "cluster" and len(self.clusters) == 1:
             return self.description.split()[-1]
-        return self.description if self.meat is None else self.kind
+        return self.description if self.kind == "nonrobust" else self.kind
 
 
 CLASSICAL = Covariance()

@@ -15,6 +15,7 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 
 from formulareg.data.dataset import GIVEN_WEIGHTS
+from formulareg.data.variable import NOWHERE
 from formulareg.design.columns import Columns
 from formulareg.design.new_rows import depends_on_other_rows, differs_beside_fitted, encode_rows
 from formulareg.design.rows import RowCounts
@@ -76,6 +77,9 @@ class Fit(ABC):
 
     has_linear_predictor: ClassVar[bool] = True  # whether the mean is a function of X b
     has_normal_errors: ClassVar[bool] = True  # whether a new observation has a prediction interval
+    resists_outliers: ClassVar[bool] = (
+        False  # if so, it has its own covariance, and only Wald tests
+    )
 
     @property
     def link(self) -> Link:
@@ -130,6 +134,16 @@ class Fit(ABC):
     def residuals(self) -> Floats:
         """`residuals_of` all the fitted rows, which must be in memory."""
         return self.working.residuals
+
+    @property
+    def pearson_residuals(self) -> Floats:
+        """The residuals of all the fitted rows, scaled to have one variance."""
+        return self.working.pearson_residuals
+
+    @property
+    def set_aside(self) -> Ints:
+        """The positions, among the rows used, of the outliers that were given little weight."""
+        return NOWHERE
 
     def means(self, sample: Sample) -> tuple[Floats, Mask]:
         """Return new rows' means on the link's scale, less offsets, and which are estimable."""

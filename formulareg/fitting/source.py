@@ -186,10 +186,12 @@ def solve_rows(
     sums: CrossProducts | None = None,
     *,
     error_squares: Floats | float = 0.0,
+    shift: Floats | None = None,
 ) -> Solution:
     """Fit `count` rows. `sums` holds their cross-products at precision 0, if these are known.
 
     `error_squares` is the squared length of any error that each working column is known to hold.
+    The `shift` is by default a rough mean.
     """
 
     def read(precision: int, shift: Floats | None) -> CrossProducts:
@@ -199,7 +201,7 @@ def solve_rows(
 
     small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
     precision = FULL_PRECISION if (small or count < layout.size - 1) and not sums else 0
-    sums = sums or read(precision, None)
+    sums = sums or read(precision, shift)
     while isinstance(solution := solve(layout, sums, count, precision), int):
         precision, shift = solution, sums.shift
         del sums  # it may be large

@@ -6,5 +6,6 @@ Stored files name each kind of model as a class of this package, wherever it is 
 from formulareg.model.generalized import GeneralizedLinearModel
 from formulareg.model.linear import LinearModel
 from formulareg.model.nonlinear import NonlinearModel
+from formulareg.model.robust import RobustLinearModel
 
-__all__ = ["GeneralizedLinearModel", "LinearModel", "NonlinearModel"]
+__all__ = ["GeneralizedLinearModel", "LinearModel", "NonlinearModel", "RobustLinearModel"]

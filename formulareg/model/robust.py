@@ -90,7 +90,7 @@ class RobustLinearModel(Model):
     >>> import formulareg as fr
     >>> model = fr.rlm("y ~ 1", {"y": [9.8, 10.1, 10.0, 9.9, 10.2, 101.0]})
     >>> model.robustness_weights.round(2).tolist()
-    [0.93, 0.98, 1.0, 0.98, 0.93, 0.0]
+    [0.95, 0.99, 1.0, 0.99, 0.95, 0.0]
     """
 
     __module__ = "formulareg.model"  # the name that stored files hold

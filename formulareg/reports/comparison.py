@@ -238,7 +238,8 @@ def _specification(
     fits: Sequence[Fit], rename: Mapping[str, object]
 ) -> Iterator[tuple[str, Sequence[object]]]:
     """Yield the rows that say how each model was fitted."""
-    if len({type(fit) if fit.has_normal_errors else fit.title for fit in fits}) > 1:
+    kinds = {type(fit) if fit.has_normal_errors else fit.title for fit in fits}
+    if len(kinds) > 1 or any(fit.resists_outliers for fit in fits):
         titles = (fit.title.removesuffix(" regression") for fit in fits)
         yield "Model", [_ABBREVIATIONS.get(title, title) for title in titles]
     covariances = [fit.covariance for fit in fits]
@@ -290,12 +291,17 @@ def _cautions(fits: Sequence[Fit], names: Sequence[str], criteria: Criteria) -> 
         yield "The AIC of a model for counts or events cannot be compared with that of a density."
     if any(exact := [fit.is_exact for fit in fits]):
         yield f"The fit of {those(exact)} is exact, so it has no AIC and its tests mean nothing."
+    if any(robust := [fit.resists_outliers for fit in fits]):
+        yield f"Robust regression has no likelihood, so there is no AIC for {those(robust)}."
     if criteria.scale:
         yield (
             f"The responses differ, so each AIC is put on the scale of {criteria.scale} by the "
             "Jacobian of its transform. R² cannot be compared across responses."
         )
-        undefined = [math.isnan(aic) and not e for aic, e in zip(criteria.aic, exact, strict=True)]
+        undefined = [
+            math.isnan(aic) and not (fit.is_exact or math.isnan(fit.aic))
+            for aic, fit in zip(criteria.aic, fits, strict=True)
+        ]
         if any(undefined):
             yield (
                 f"AIC is NaN for {those(undefined)}, whose response is not a smooth one-to-one "

@@ -26,6 +26,7 @@ from formulareg.fitting.groups import GroupEstimates, Groups
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.fitting.nonlinear.settings import Settings
+from formulareg.fitting.rlm.fit import RobustFit
 from formulareg.fitting.satterthwaite import ScoreMoments
 from formulareg.fitting.source import Detached, InMemory
 from formulareg.formula.names import NotStored
@@ -58,6 +59,7 @@ RECORDS = {
     "least squares": _fit(LeastSquaresFit),
     "least squares by group": _record(Groups, "codes keys cov_type maxlags", rows="sample"),
     "nonlinear least squares": _fit(NonlinearFit, "settings start_failed"),
+    "robust linear": _fit(RobustFit, "method seed scale robustness"),
     "generalised linear": _fit(
         GeneralizedFit,
         "likelihood average_response separation constant_rows",

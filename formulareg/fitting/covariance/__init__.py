@@ -60,8 +60,20 @@ class CovarianceOptions:
         return replace(roles, groups=self.groups, extras=roles.extras | self.extras)
 
 
+def refuse_for_rlm(kind: object) -> None:
+    """Refuse to replace the covariance of a fit that resists outliers."""
+    if kind != "nonrobust":
+        raise FormularegError(
+            f"cov_type={kind!r} is not available for rlm(), which has its own covariance. That of "
+            'method="mm" allows for unequal variances, but not for clusters or autocorrelation.'
+        )
+
+
 def with_covariance(fit: AnyFit, kind: str, maxlags: int | None = None) -> AnyFit:
     """Return the fit with another covariance. Its rows hold any clusters, times and units."""
+    if fit.resists_outliers:
+        refuse_for_rlm(kind)
+        return fit
     if kind == "nonrobust":
         covariance = CLASSICAL
     elif kind in CLUSTERED:

@@ -41,7 +41,9 @@ def fit_robust(data: FitData, method: str, seed: int) -> "RobustFit":
             "they do not determine every coefficient. So there is no scale by which to judge the "
             "other rows. Leave out the tied rows, or use ols() or glm()."
         )
-    covariance = Covariance(description="MM sandwich" if method == "mm" else "Huber's", meat=found.meat)
+    covariance = Covariance(
+        description="MM sandwich" if method == "mm" else "Huber's", meat=found.meat
+    )
     if method == "mm" and found.scale and len(alone):
         covariance = replace(covariance, undefined=alone)
     return RobustFit(
@@ -173,8 +175,9 @@ class RobustFit(Fit):
             )
         elif self.covariance.undefined is not None:
             lost = np.flatnonzero(np.isnan(self.estimates.se) & self.estimates.kept)
+            names = listing([self.columns.names[j] for j in lost], quote=False)
             yield (
-                f"The standard error is NaN for {listing([self.columns.names[j] for j in lost], quote=False)}: "
-                "each rests on a single row, as when a level has only one, or two that disagree, "
-                'of which either might be the outlier. Merge such levels, or use method="huber".'
+                f"The standard error is NaN for {names}: each rests on a single row, as when a "
+                "level has only one, or two that disagree, of which either might be the outlier. "
+                'Merge such levels, or use method="huber".'
             )

@@ -22,7 +22,7 @@ class Bisquare:
 
     def remainder(self, u: Floats) -> Floats:
         """Return 1 − (u / limit)², or 0 beyond the limit."""
-        return np.maximum(1 - np.square(u / self.limit), 0)
+        return np.asarray(np.maximum(1 - np.square(u / self.limit), 0))
 
     def share(self, u: Floats) -> Floats:
         """Return ρ(u) as a share of its greatest value."""
@@ -52,11 +52,11 @@ class Huber:
     def rho(self, u: Floats) -> Floats:
         """Return ρ(u)."""
         psi = u.clip(-self.limit, self.limit)
-        return psi * (u - psi / 2)
+        return np.asarray(psi * (u - psi / 2))
 
     def weights(self, u: Floats) -> Floats:
         """Return ψ(u) / u."""
-        return self.limit / np.maximum(np.abs(u), self.limit)
+        return np.asarray(self.limit / np.maximum(np.abs(u), self.limit))
 
     def slopes(self, u: Floats) -> Floats:
         """Return ψ′(u)."""

@@ -1,4 +1,4 @@
-"""The rows as the iterations see them: dense, of equal precision, and in nearly orthonormal columns.
+"""The rows as the iterations see them: dense, of equal precision, in nearly orthonormal columns.
 
 Means and sums of squares would let one wild value cost the other rows all their digits, so every
 centre and spread here is a median.

@@ -48,7 +48,9 @@ def _huber(sample: Sample) -> Robustness:
     point = _converged(descent.huber_descent(problem))
     if _is_exact(problem, point):
         return _exact(sample, problem, point)
-    return _whitened(problem, point, HUBER_LOSS.weights(point.scaled), huber_covariance(problem, point))
+    return _whitened(
+        problem, point, HUBER_LOSS.weights(point.scaled), huber_covariance(problem, point)
+    )
 
 
 def _mm(sample: Sample, seed: int) -> Robustness:
@@ -63,7 +65,9 @@ def _mm(sample: Sample, seed: int) -> Robustness:
         return _exact(sample, problem, initial)
     start = _converged(initial).coefficients
     point = _converged(descent.descend(problem, start, MM_LOSS, lambda *_: initial.scale))
-    return _whitened(problem, point, MM_LOSS.weights(point.scaled), mm_covariance(problem, point, initial))
+    return _whitened(
+        problem, point, MM_LOSS.weights(point.scaled), mm_covariance(problem, point, initial)
+    )
 
 
 def _problem(sample: Sample, weights: Floats | None) -> Problem:
@@ -79,9 +83,9 @@ def _problem(sample: Sample, weights: Floats | None) -> Problem:
 def _converged(point: Point) -> Point:
     if not point.has_converged:
         raise DataError(
-            f"rlm() did not converge in {descent.MOST_STEPS:,} steps, as may happen when nearly half "
-            "of the rows are tied, or there are few for each coefficient. Use fewer terms, or the "
-            "other method=."
+            f"rlm() did not converge in {descent.MOST_STEPS:,} steps, as may happen when nearly "
+            "half of the rows are tied, or there are few for each coefficient. Use fewer terms, or "
+            "the other method=."
         )
     return point
 

@@ -34,7 +34,7 @@ def _studentized(fit: Fit, remainder: Floats) -> tuple[Floats, Floats]:
     df = fit.df_resid if fit.df_resid > 1 else math.nan
     variance = math.nan if fit.is_perfect else fit.dispersion
     internal = fit.working.pearson_residuals / np.sqrt(remainder * variance)
-    if fit.known_dispersion is not None:
+    if fit.known_dispersion is not None or fit.resists_outliers:  # no one row changes s much
         return internal, internal
     return internal, internal * np.sqrt((df - 1) / np.maximum(df - internal**2, 0))
 
@@ -58,6 +58,8 @@ def influence(fit: Fit, purpose: str = "influence()") -> pd.DataFrame:
     cooks, dffits = standardized**2 * odds / max(fit.rank, 1), studentized * np.sqrt(odds)
     if isinstance(fit, GeneralizedFit):
         standardized, studentized = _from_deviances(fit, remainder, purpose)
+    elif fit.resists_outliers and not fit.is_perfect:  # an outlier has no influence, but must show
+        standardized = studentized = fit.pearson_residuals / np.sqrt(remainder * fit.dispersion)
     # Bonferroni's bound is 1 for all but a few rows, and only those need a tail area.
     pvalues = np.where(np.isnan(studentized), np.nan, 1)
     tests = int(fit.rows(purpose).counts_or_ones() @ (pvalues == 1))

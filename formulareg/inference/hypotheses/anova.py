@@ -66,7 +66,10 @@ def anova(fit: Fit, typ: int | str) -> ResultFrame:
         )
     if typ == 3 and (others := [key for key in _interacting_numbers(fit) if key not in two_values]):
         notes.append(f"Lower terms are tested where these are 0: {listing(others, quote=False)}.")
-    if not wald.is_classical(fit.estimates):
+    if fit.resists_outliers:
+        table = table[["df", "F", "pvalue"]].iloc[:-1]
+        notes.append(f"F and p are Wald tests, on {fit.df_resid:,} residual df.")
+    elif not wald.is_classical(fit.estimates):
         notes.append(
             "F and p are Wald tests; the sums of squares take no account of the covariance."
         )

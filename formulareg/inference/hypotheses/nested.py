@@ -15,6 +15,7 @@ from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.nonlinear.fit import NonlinearFit
+from formulareg.fitting.rlm.fit import RobustFit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.anova import HEADINGS, warn_of_problems
 from formulareg.linalg.arrays import Floats, Ints
@@ -46,6 +47,8 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     """Test each model against the next smaller, by the largest one's variance."""
     fits = sorted(fits, key=lambda fit: fit.parameters)
     names = list(map(name_of, fits))
+    if resists_outliers := any(fit.resists_outliers for fit in fits):
+        fits = _weighted_alike(fits)
     check_covariances(fits)
     if all(fit.has_linear_predictor for fit in fits):
         tests = _from_coefficients(fits) or _from_residuals(fits)
@@ -66,7 +69,23 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     notes = [f"Each model is tested against the one above, by the last one's {basis}.", *problems]
     headings = HEADINGS | {"df_resid": "residual df", "ssr": "RSS"}
     table = pd.DataFrame(columns, index=names)
+    if resists_outliers:
+        table = table.drop(columns=["ssr", "sum_sq"])
     return result_frame(table, "Tests of nested models", notes=notes, headings=headings)
+
+
+def _weighted_alike(given: Sequence[Fit]) -> list[Fit]:
+    """Give robust fits the largest one's robustness weights, so that its Wald tests apply."""
+    fits = [fit for fit in given if isinstance(fit, RobustFit)]
+    if len(fits) < len(given):
+        raise FormularegError("anova() cannot mix rlm() with other models. Fit all with rlm().")
+    *smaller, largest = fits
+    alike: list[Fit] = []
+    for fit in smaller:
+        weights = np.empty(len(fit.weights))
+        weights[row_order(fit, largest)] = largest.weights
+        alike.append(fit.with_weights(weights))
+    return [*alike, largest]
 
 
 def check_covariances(fits: Sequence[Fit]) -> None:
@@ -146,9 +165,10 @@ def _of_curves(fits: Sequence[Fit]) -> list[wald.Wald]:
 
 
 def _not_nested(small: _Model, large: _Model) -> FormularegError:
+    other = "cross_validate()" if large.fit.resists_outliers else "AIC, as compare() does"
     return FormularegError(
-        f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare their AIC "
-        "instead, as compare() does."
+        f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare them "
+        f"instead by {other}."
     )
 
 

@@ -67,6 +67,11 @@ def read_inverse(fit: Fit, back_transform: str) -> Inverse:
             f"back_transform= undoes a transform on the left of a formula. This model has a "
             f"{fit.link.name} link, which scale= undoes by default. Leave back_transform out."
         )
+    if back_transform == "mean" and fit.resists_outliers:
+        raise FormularegError(
+            'back_transform="mean" is not available for rlm(), since the outliers that it sets '
+            'aside would decide the mean. Pass back_transform="median".'
+        )
     design = fit.design
     node, before = _undo_arithmetic(ast.parse(design.formula.response.code).body[0], design)
     name = ""
