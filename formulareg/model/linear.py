@@ -12,7 +12,8 @@ from formulareg.inference.hypotheses import wald
 from formulareg.model.base import Model
 from formulareg.render import ResultFrame, Summary
 from formulareg.reports.diagnostics import diagnostics
-from formulareg.reports.regression import summarise_least_squares
+from formulareg.reports.known_errors import ChiSquareResult, goodness_of_fit
+from formulareg.reports.linear import summarise_least_squares
 
 
 def ols(
@@ -20,6 +21,7 @@ def ols(
     data: Any,
     *,
     weights: Any = None,
+    sigma: Any = None,
     counts: Any = None,
     cov_type: str = "nonrobust",
     groups: Any = None,
@@ -42,6 +44,9 @@ def ols(
     weights : str, Series or array, optional
         Proportional to each row's precision. A Series is matched by index. Rows of weight 0 are
         left out.
+    sigma : float, str, Series or array, optional
+        The response's known standard deviations. Standard errors then rest on them, and not on the
+        residuals; tests are normal; and `goodness_of_fit` gives χ².
     counts : str, Series or array, optional
         How many identical rows each row stands for. Every result equals that of the expanded data,
         and results by row, such as `resid`, have one entry for each row as it was given.
@@ -78,7 +83,7 @@ def ols(
     x           -3.8288
     dtype: float64
     """
-    roles = Roles(weights, absorb=absorb, extras={"counts": counts})
+    roles = Roles(weights, absorb=absorb, extras={"counts": counts, "sigma": sigma})
     covariance = CovarianceOptions(cov_type, groups, maxlags, time, panel)
     fit = estimate.estimate(
         fit_least_squares, formula, data, roles, covariance, missing=missing, progress=progress
@@ -120,7 +125,7 @@ class LinearModel(Model):
 
     @property
     def sigma(self) -> float:
-        """The estimated standard deviation of the errors."""
+        """The estimated standard deviation of the errors; 1 if ``sigma=`` gave them."""
         return math.sqrt(self._fit.dispersion)
 
     @property
@@ -152,6 +157,18 @@ class LinearModel(Model):
     def condition_number(self) -> float:
         """The design matrix's largest singular value over its smallest. It depends on units."""
         return self._fit.condition_number
+
+    def goodness_of_fit(self) -> ChiSquareResult:
+        """Test the residuals against the known errors in ``sigma=``, by χ² on n − p df.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.ols("y ~ x", fr.datasets.load("three_points"), sigma=2)
+        >>> round(model.goodness_of_fit().statistic, 3)
+        0.875
+        """
+        return goodness_of_fit(self._fit)
 
     def diagnostics(self, *, lags: int = 1) -> ResultFrame:
         """Test the residuals for unequal spread, non-normality, autocorrelation and curvature.

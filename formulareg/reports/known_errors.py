@@ -7,7 +7,7 @@ from formulareg.counts.pvalues import chisquare
 from formulareg.errors import FormularegError
 from formulareg.fitting.fit import Fit
 from formulareg.render import Displayable, Summary, format_number
-from formulareg.reports.regression import format_p
+from formulareg.reports.regression import exactness_notes, format_p, spread_facts
 
 _SURPRISING = 0.001  # a p-value this near 0 or 1 is remarked on
 
@@ -51,7 +51,7 @@ class ChiSquareResult(Displayable):
         χ² / df  0.8750
         """
         return Summary(
-            "Goodness of fit", facts=chi_square_facts(self), notes=chi_square_notes(self)
+            "Goodness of fit", facts=_chi_square_facts(self), notes=_chi_square_notes(self)
         )
 
 
@@ -66,7 +66,17 @@ def goodness_of_fit(fit: Fit) -> ChiSquareResult:
     return ChiSquareResult(statistic, df, chisquare.tail(statistic, df) if df else math.nan)
 
 
-def chi_square_facts(test: ChiSquareResult) -> dict[str, object]:
+def error_facts(fit: Fit) -> dict[str, object]:
+    """Give the size of the errors: χ² if ``sigma=`` states it, and otherwise its estimate."""
+    return _chi_square_facts(goodness_of_fit(fit)) if fit.has_sigma else spread_facts(fit)
+
+
+def error_notes(fit: Fit) -> list[str]:
+    """Say what a reader should know of `error_facts`."""
+    return _chi_square_notes(goodness_of_fit(fit)) if fit.has_sigma else exactness_notes(fit)
+
+
+def _chi_square_facts(test: ChiSquareResult) -> dict[str, object]:
     """Write the test as lines of a summary."""
     if not test.df:
         return {}
@@ -76,7 +86,7 @@ def chi_square_facts(test: ChiSquareResult) -> dict[str, object]:
     }
 
 
-def chi_square_notes(test: ChiSquareResult) -> list[str]:
+def _chi_square_notes(test: ChiSquareResult) -> list[str]:
     """Say what it means if the residuals disagree with sigma."""
     if not test.df:
         return ["With as many parameters as rows, the fit is exact and cannot be tested."]

@@ -5,18 +5,14 @@ from collections.abc import Iterator
 from formulareg.errors import listing
 from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.render import Summary
-from formulareg.reports.known_errors import chi_square_facts, chi_square_notes, goodness_of_fit
-from formulareg.reports.regression import criteria_facts, exactness_notes, spread_facts, summarise
+from formulareg.reports.known_errors import error_facts, error_notes
+from formulareg.reports.regression import criteria_facts, summarise
 
 
 def summarise_curve(fit: NonlinearFit, alpha: float) -> Summary:
     """Report a curve. It has no R², since its sums of squares do not add up to the total."""
-    if fit.has_sigma:
-        test = goodness_of_fit(fit)
-        facts, notes = chi_square_facts(test), chi_square_notes(test)
-    else:
-        facts, notes = spread_facts(fit), exactness_notes(fit)
-    return summarise(fit, alpha, facts | criteria_facts(fit), [*notes, *_settings(fit)])
+    facts = error_facts(fit) | criteria_facts(fit)
+    return summarise(fit, alpha, facts, [*error_notes(fit), *_settings(fit)])
 
 
 def _settings(fit: NonlinearFit) -> Iterator[str]:

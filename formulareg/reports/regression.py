@@ -9,8 +9,7 @@ import pandas as pd
 
 from formulareg.errors import listing, plural
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.least_squares import LeastSquaresFit
-from formulareg.inference.hypotheses import linear, wald
+from formulareg.inference.hypotheses import linear
 from formulareg.render import (
     Displayable,
     Number,
@@ -46,12 +45,6 @@ def summarise(
             *fit.covariance.notes,
         ],
     )
-
-
-def summarise_least_squares(fit: LeastSquaresFit, alpha: float) -> Summary:
-    """Report a linear model, with R² and the overall F test."""
-    overall = wald.overall(fit)
-    return summarise(fit, alpha, _closing_facts(fit, overall), _cautions(fit, overall))
 
 
 def format_share(value: float) -> Number:
@@ -114,22 +107,6 @@ def _coefficients(fit: Fit, alpha: float) -> Table:
     return Table(frame, digits=digits, decimals=decimals, pvalues=["p"], source="tidy()")
 
 
-def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object]:
-    explained = str(format_share(fit.rsquared))
-    for name, value in (("adjusted", fit.rsquared_adj), ("within", fit.rsquared_within)):
-        if not math.isnan(value):
-            explained += f", {name} {format_share(value)}"
-    facts: dict[str, object] = {"R²": explained}
-    total = format_number(fit.ssr + fit.ess)
-    facts["Sum of squares"] = f"residual {format_number(fit.ssr)}, total {total}"
-    facts |= spread_facts(fit)
-    if not (fit.is_exact or math.isnan(overall.statistic)):
-        facts["F"] = format_f(
-            overall.statistic, (overall.df, overall.df_denominator), overall.pvalue
-        )
-    return facts | criteria_facts(fit)
-
-
 def spread_facts(fit: Fit) -> dict[str, object]:
     """Give the errors' estimated standard deviation, if there is one."""
     shown = f"{format_number(math.sqrt(fit.dispersion))} on {fit.df_resid:,} df"
@@ -152,20 +129,6 @@ def exactness_notes(fit: Fit) -> list[str]:
         ]
     perfect = "The fit is perfect, to within rounding, so standard errors and tests mean nothing."
     return [perfect] if fit.is_perfect else []
-
-
-def _cautions(fit: LeastSquaresFit, overall: wald.Wald) -> Iterator[str]:
-    if fit.df_resid > 0 and math.isnan(fit.rsquared):
-        yield "The response is constant, so there is nothing to explain and R² is undefined."
-    else:
-        yield from exactness_notes(fit)
-    if not fit.has_constant:
-        yield (
-            "With no intercept, R² and F compare the fit with 0, not with the mean. This R² is "
-            "uncentred, and cannot be compared with that of a model with an intercept."
-        )
-    if overall.problem:
-        yield f"The overall F is NaN: {overall.problem}."
 
 
 def rows_left_out(fit: Fit) -> Iterator[str]:

@@ -29,7 +29,7 @@ def predict(
     new_weights = np.ones(1)
     if back_transform == "mean" and (fit.weights_name is not None or weights is not None):
         sample = fit.rows('back_transform="mean" with weights') if new is None else fit.encode(new)
-        new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)
+        new_weights = weights_of_new_rows(fit, sample, weights, fitted_rows=new is None)
         if new is not None and len(new_weights) == len(sample):
             new_weights = sample.spread_out(new_weights)
     if new is not None:
@@ -76,7 +76,7 @@ def predict_interval(
         by_row.warn_of_extrapolation(fit, sample)
     new_weights = np.ones(1)
     if kind == "prediction" or back_transform == "mean":
-        new_weights = _new_weights(fit, sample, weights, fitted_rows=new is None)
+        new_weights = weights_of_new_rows(fit, sample, weights, fitted_rows=new is None)
     with np.errstate(divide="ignore", invalid="ignore"):
         noise = fit.dispersion / new_weights if kind == "prediction" else 0.0
 
@@ -119,7 +119,7 @@ def _df_by_row(fit: Fit, sample: Sample, variances: Floats, noise: Floats | floa
     return df
 
 
-def _new_weights(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) -> Floats:
+def weights_of_new_rows(fit: Fit, sample: Sample, given: object, *, fitted_rows: bool) -> Floats:
     """Return the weight of each row that is predicted, or one weight for all."""
     if given is None and fit.weights_name is None:
         return np.ones(1)
