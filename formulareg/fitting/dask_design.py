@@ -9,6 +9,7 @@ pass sums the Gram matrix, and least squares needs no other.
 import operator
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -150,15 +151,19 @@ def read_partitions(
         raise DataError("The data cannot be one Dask column. Pass the whole frame.")
     table = Dataset(frame._meta)
     first_pass = _plan(Namespace(read_formula(text, table.names, roles.column_names()), table))
-    single = {}
+    single: dict[str, Any] = {}
     for option, given in {"weights": roles.weights, **roles.extras}.items():
+        if option == "sigma" and isinstance(given, Real):
+            single[option] = given
+            continue
         frame, names = dask_rows.as_columns(frame, given, option, first_pass.columns)
         if len(names) > 1:
             raise DataError(f"{option}= must be one column; got {len(names)}.")
         single[option] = names[0] if names else None
     frame, groups = dask_rows.as_columns(frame, roles.groups, "groups", first_pass.columns)
     weights = single.pop("weights")
-    weights_name = weights if weights is None or weights in table else GIVEN_WEIGHTS
+    named = single.get("sigma", weights)
+    weights_name = named if named is None or named in table else GIVEN_WEIGHTS
     roles = replace(roles, weights=weights, groups=groups or None, extras=single)
     first_pass = replace(first_pass, roles=roles)
     needed = dask_rows.only(frame, first_pass.needed)

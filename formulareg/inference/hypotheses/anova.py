@@ -60,6 +60,8 @@ def anova(fit: Fit, typ: int | str) -> ResultFrame:
     table = pd.DataFrame(rows, pd.Index([*names, "Residual"]), _COLUMNS.view())
     table.insert(0, "df", np.append(df, fit.df_resid))
     notes = [TYPE_NOTES[typ], *problems]
+    if fit.has_sigma:
+        notes.append("sigma= fixes the residual mean square at 1, so each sum of squares is a χ².")
     if two_values:
         notes.append(
             f"With only two values, these count as factors: {listing(two_values, quote=False)}."

@@ -63,7 +63,7 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
         "F": [math.nan, *(test.statistic for test in tests)],
         "pvalue": [math.nan, *(test.pvalue for test in tests)],
     }
-    basis = "residual variance"
+    basis = "known errors" if fits[-1].has_sigma else "residual variance"
     if not wald.is_classical(fits[-1].estimates):
         basis = f"covariance ({fits[-1].covariance.description})"
     notes = [f"Each model is tested against the one above, by the last one's {basis}.", *problems]

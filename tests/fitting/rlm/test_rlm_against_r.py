@@ -18,7 +18,9 @@ def test_equals_lmrob_and_rlm(reference, frames, name, method):
     assert_allclose(model.sigma, expected["sigma"], rtol=1e-8)
     assert_allclose(model.robustness_weights, expected["weights"], atol=1e-8)
     assert_allclose(model.bse, se, rtol=1e-8)
-    assert_allclose((model.cov_params().to_numpy() - expected["cov"]) / np.outer(se, se), 0, atol=1e-8)
+    assert_allclose(
+        (model.cov_params().to_numpy() - expected["cov"]) / np.outer(se, se), 0, atol=1e-8
+    )
 
 
 def test_follows_the_main_sequence_and_names_the_giants(frames):
