@@ -14,7 +14,7 @@ from formulareg.design.sample import Sample
 from formulareg.fitting.source import InMemory, rough_means, solve_rows
 from formulareg.fitting.working import block_rows
 from formulareg.linalg.arrays import EPSILON, Floats, Ints
-from formulareg.linalg.blocks import rounded_means
+from formulareg.linalg.blocks import Block, rounded_means
 from formulareg.linalg.solver import Solution
 
 _TYPICAL_ROWS = 500  # about how many rows a shift or a typical size is taken from
@@ -120,8 +120,13 @@ def unshifted_columns(sample: Sample, rows: slice = slice(None)) -> Floats:
     return _times_roots(block.columns(), block.weights)
 
 
-def standardised(columns: Floats) -> Floats:
-    """Centre each row of a matrix on its median, and divide it by its spread; in place."""
+def standardised(sample: Sample) -> Floats:
+    """Return √W [1 X y], each column less its median and over its spread, one to a row."""
+    layout, raw = sample.design.columns.layout, sample.raw(slice(None))
+    # Variables are centred before they are multiplied, so that their origins do not matter.
+    medians = [_middle(np.atleast_1d(number)) for number in raw.numbers]
+    block = Block(layout, raw, np.where(layout.can_shift, medians, 0.0))
+    columns = _times_roots(block.columns(), block.weights)
     for column in columns:
         column -= _middle(column)
         column /= _positive_medians(np.abs(column)[None])[0] or 1

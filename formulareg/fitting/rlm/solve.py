@@ -55,7 +55,7 @@ def _huber(sample: Sample) -> Robustness:
 
 def _mm(sample: Sample, seed: int) -> Robustness:
     """Descend from the S-estimate on an efficient loss, keeping its scale (Yohai 1987)."""
-    standard = standardised(unshifted_columns(sample))
+    standard = standardised(sample)
     # With these weights, no row lies far enough out to dominate the basis.
     nearness = 1 / (1 + np.einsum("ij,ij->j", standard[:-1], standard[:-1]) / len(standard))
     problem = _problem(sample, nearness)
@@ -74,7 +74,7 @@ def _problem(sample: Sample, weights: Floats | None) -> Problem:
     solution = solve_reweighted(sample, weights)
     if not 0 < (rank := len(solution.basis)) < len(sample):
         raise DataError(
-            "rlm() needs a coefficient, and more rows than coefficients; here are "
+            "rlm() needs more rows than coefficients, and one at least of those; here are "
             f"{plural(len(sample), 'row')} and {plural(rank, 'coefficient')}. Use ols()."
         )
     return Problem.of(sample, solution)
