@@ -6,6 +6,8 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
+import pandas as pd
+
 from formulareg.design.build import Roles
 from formulareg.errors import FormularegError, warn
 from formulareg.fitting import estimate
@@ -258,6 +260,23 @@ class GeneralizedLinearModel(Model):
         education       1.399  1.283  1.526
         """
         return ratios(self._fit, alpha) if exponentiate else super().tidy(alpha)
+
+    def fixed_effects(self) -> "dict[str, pd.Series[float]]":
+        """Return the absorbed effects on the link's scale, as `Model.fixed_effects` describes.
+
+        Examples
+        --------
+        >>> import formulareg as fr
+        >>> model = fr.poisson("y ~ 1", {"firm": list("aabb"), "y": [1, 1, 2, 4]}, absorb="firm")
+        >>> model.fixed_effects()["firm"].round(3).abs().to_dict()
+        {'a': 0.0, 'b': 1.099}
+        """
+        if self._fit.has_infinite_effects:
+            raise FormularegError(
+                "Separation makes some absorbed effects infinite. Fit again without the rows that "
+                "are fitted exactly: model.without(model.resid == 0)."
+            )
+        return super().fixed_effects()
 
     def anova(self, typ: int | str = 2, *, test: str = "LR") -> ResultFrame:
         """Return each term's likelihood-ratio test: ``statistic``, ``df`` and ``pvalue``.

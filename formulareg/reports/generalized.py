@@ -16,6 +16,7 @@ from formulareg.render import Displayable, ResultFrame, Summary, Table, format_l
 from formulareg.reports.regression import (
     criteria_facts,
     exactness_notes,
+    format_f,
     format_p,
     format_share,
     summarise,
@@ -114,6 +115,8 @@ def _overall_test(fit: GeneralizedFit) -> dict[str, object]:
         test = wald.overall(fit)
         if math.isnan(test.statistic) or fit.separation:
             return {}
+        if math.isfinite(test.df_denominator):
+            return {"Wald F": format_f(test.statistic, (test.df, test.df_denominator), test.pvalue)}
         name, statistic, df, pvalue = "Wald χ²", test.statistic * test.df, test.df, test.pvalue
     else:
         if fit.is_exact or not fit.df_model:
@@ -145,6 +148,11 @@ def _cautions(fit: GeneralizedFit) -> Iterator[str]:
         yield f"{were} left out, in absorbed levels whose outcome never varies."
     if note := overdispersion_note(fit):
         yield note
+    if fit.specification.method == "firth" and fit.covariance.meat is None:
+        yield (
+            "These are Wald tests and intervals, which are poor near separation. Prefer anova() "
+            'and conf_int(method="profile").'
+        )
     if fit.known_dispersion is None:
         yield from exactness_notes(fit)
 

@@ -10,6 +10,7 @@ from scipy import special
 
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError
+from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.checks import overview, with_new_offsets, without_constant_levels
@@ -28,6 +29,8 @@ from formulareg.fitting.glm.submodels import Submodels
 from formulareg.fitting.links import Link
 from formulareg.fitting.source import FitData, InMemory
 from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.doubled import exactly
+from formulareg.linalg.solver import lower_order_rows
 
 # Overdispersion is clear if the variance is this many times the model's, with so small a p-value.
 CLEAR_RATIO, CLEAR_PVALUE = 1.2, 0.001
@@ -189,7 +192,12 @@ class GeneralizedFit(Fit):
     def means(self, sample: Sample) -> tuple[Floats, Mask]:
         """Return new rows' linear predictors, less offsets. They are infinite if separated."""
         values, estimable = super().means(sample)
-        if self.separation and not self.absorption:
+        if self.separation and self.absorption:
+            for direction in reversed(self.likelihood.separating):
+                moves = self._absorbed_times(self.absorption, direction, sample)
+                values = np.where(np.abs(moves) > MOVED, np.copysign(np.inf, moves), values)
+            estimable |= np.isinf(values)
+        elif self.separation:
             for rows, block in sample.blocks(self.likelihood.shift):
                 limits = self.likelihood.limits(block.times)
                 limits *= (np.abs(block.times(self.separation.null)) <= MOVED).all(axis=0)
@@ -197,12 +205,30 @@ class GeneralizedFit(Fit):
                 estimable[rows] |= limits != 0
         return values, estimable
 
+    def _absorbed_times(self, absorption: Absorption, parameters: Floats, sample: Sample) -> Floats:
+        """Return xθ for new rows, as the prediction of a fit that had these parameters."""
+        layout, ends = self.design.columns.layout, np.cumsum(list(map(len, absorption.levels)))
+        coefficients, *effects = np.split(parameters.copy(), layout.size + np.append(0, ends[:-1]))
+        unshifted = lower_order_rows(layout, self.likelihood.shift, coefficients[:, None])
+        coefficients[layout.lower_order] = unshifted[:, 0]
+        solution = replace(
+            self.solution, residual=exactly(-coefficients), null=self.solution.null[:0]
+        )
+        moved = replace(absorption, effects=tuple(effect[None] for effect in effects))
+        return moved.predictions(solution, self.rows("predict()"), sample)[0]
+
     def fill_means(self, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:
         """Write the rows' `means` and, below them, their variances; NaN if they are infinite."""
         super().fill_means(sample, out, fitted_rows=fitted_rows)
         if self.separation:
             out[0] = self.means(sample)[0]
             out[1, np.isinf(out[0])] = np.nan
+
+    @property
+    def has_infinite_effects(self) -> bool:
+        """Whether separation leaves some absorbed effects with no estimate."""
+        size = self.design.columns.layout.size
+        return any((np.abs(one[size:]) > MOVED).any() for one in self.likelihood.separating)
 
     # The estimates
 

@@ -42,17 +42,18 @@ class Maximum(NamedTuple):
 def maximise(passes: Passes, average: float) -> Maximum:
     """Fit from starting values. `average` is the mean of the response."""
     pilot = _pilot_fit(passes, average)
-    first = solved = passes.solve(
+    first = passes.solve(
         partial(_starting, passes.likelihood, average)
         if pilot is None
         else passes.likelihood.working(pilot)
     )
     if pilot is not None and len(first.null):  # it gave some extreme row all the weight
-        first = solved = starting_solution(passes, average)
+        first = starting_solution(passes, average)
+    first = solved = first.without_rows()
     while not isinstance(found := _iterate(passes, solved, average), Solved):
         separating = (*passes.likelihood.separating, found)
         passes = Passes(passes.data, replace(passes.likelihood, separating=separating))
-        solved = starting_solution(passes, average)
+        solved = starting_solution(passes, average).without_rows()
     if passes.likelihood.specification.family_name == "negative_binomial":
         passes, found = _with_theta(passes, found, average)
     return Maximum(passes, first, found)

@@ -179,7 +179,7 @@ class Newton:
         # The effects need only a few digits of each column, and of e as it falls toward 0.
         squares = np.append(1e8 * products.diagonal(), sizes.sum() / self.scales[-1] ** 2)
         squares[-1] += 1e12 * (totals[-1] ** 2 / sizes.clip(1e-300)).sum()
-        starts = np.cumsum([some.max() + 1 for some in codes])[:-1]
+        starts = np.cumsum([int(some.max()) + 1 for some in codes])[:-1]
         by_factor = np.split(totals, starts, axis=1), np.split(sizes, starts)
         effects = np.hstack(
             level_effects(*by_factor, codes, sums.weights, squares, self.passes.order)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from formulareg.fitting.absorb import Absorption, solve_absorbed
 from formulareg.fitting.glm.likelihood import Likelihood, Observations, Regression, absorbed_levels
 from formulareg.fitting.source import FitData, InMemory, Transformed, solve_rows, with_rounding
 from formulareg.linalg import doubled
-from formulareg.linalg.arrays import Floats, Ints, rows_in_order
+from formulareg.linalg.arrays import Codes, Floats, Ints, rows_in_order
 from formulareg.linalg.blocks import Layout
 from formulareg.linalg.cross_products import CrossProducts, cross_products
 from formulareg.linalg.doubled import Doubled
@@ -52,6 +52,12 @@ class Solved(NamedTuple):
             vectors = np.hstack([vectors, effects])
         return cls(solution, absorption, vectors[0], vectors[given:], vectors[1:given])
 
+    def without_rows(self) -> "Solved":
+        """Let go of any demeaned columns, which only the last solution needs."""
+        if self.absorption is None:
+            return self
+        return self._replace(absorption=replace(self.absorption, demeaned=np.empty((0, 0))))
+
 
 @dataclass(frozen=True, eq=False)
 class Passes:
@@ -71,9 +77,10 @@ class Passes:
         return absorbed_levels(self.data.source.whole("absorb=")) if self.data.absorbs else []
 
     @cached_property
-    def codes(self) -> list[Ints]:
+    def codes(self) -> list[Codes]:
         """For each absorbed factor, the rows' levels, numbered from 0."""
-        return [levels - levels.min() for levels in self.levels]
+        sample = self.data.source.whole("absorb=")
+        return [sample.cells(factor)[0] for factor in sample.absorbed]
 
     @cached_property
     def order(self) -> Ints | None:

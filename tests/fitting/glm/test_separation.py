@@ -113,6 +113,24 @@ def test_separation_beside_absorbed_factors(rows, absorb):
     assert_allclose(model.tidy().drop("g[T.c]"), others.tidy(), 1e-7)
 
 
+def test_separation_between_absorbed_factors():
+    # Only counts of 0 link the firms a and b to the years r and s.
+    data = {
+        "firm": list("aabbccddab"),
+        "year": list("pqpqrsrsrs"),
+        "y": [3, 5, 4, 8, 2, 6, 5, 7, 0, 0],
+    }
+    data = pd.DataFrame(data).assign(x=np.sin(np.arange(10)))
+    with pytest.warns(fr.FormularegWarning, match="2 rows.*some absorbed effects"):
+        model = fr.poisson("y ~ x", data, absorb=["firm", "year"])
+    others = fr.poisson("y ~ x", data.head(8), absorb=["firm", "year"])
+    assert_allclose(model.tidy(), others.tidy(), 1e-7)
+    assert_allclose(model.predict(data), [*others.fittedvalues, 0, 0], 1e-7)
+    with pytest.raises(fr.FormularegError, match="infinite"):
+        model.fixed_effects()
+    assert model.without(model.resid == 0).nobs == 8
+
+
 def test_likelihood_ratios_need_no_finite_estimate(rows):
     with quietly():
         model = fr.logit("event ~ x + g", rows)
