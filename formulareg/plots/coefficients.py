@@ -1,6 +1,9 @@
 """Plots of coefficients: all of them with their intervals, and the evidence for one."""
 
+from typing import Literal
+
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -8,14 +11,13 @@ from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses.equations import without_spaces
 from formulareg.inference.hypotheses.linear import coefficients, t_critical
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.arrays import Ints
 from formulareg.plots.scatter import check_count, name_rows, scatter, worst
 from formulareg.render import format_number
 from formulareg.render.axes import (
     BLUE,
     GREY,
     VERMILION,
-    add_legend,
     add_remark,
     axes,
     level,
@@ -23,6 +25,7 @@ from formulareg.render.axes import (
     set_labels,
     short_label,
 )
+from formulareg.render.legend import add_legend
 
 _DRAWN = ["estimate", "lower", "upper"]
 _MOST_NAMED = 55  # coefficients, each of which has room for its name
@@ -32,25 +35,17 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     """Draw the coefficients of some terms, by default all but the intercept, with intervals."""
     columns = np.arange(len(fit.columns.names))
     if terms is not None:
-        names = terms if isinstance(terms, list | tuple) else [terms]
-        columns = np.array([j for name in names for j in _columns_of(fit, name)], dtype=np.intp)
+        columns = columns_of(fit, terms)
     elif fit.columns.intercept and len(columns) > 1:
         columns = columns[1:]
-    if not len(columns):
-        raise FormularegError("There is no coefficient to draw. Name one or more terms.")
-    table, places = coefficients(fit.estimates, alpha).iloc[columns].copy(), np.arange(len(columns))
+    table, scale, is_ratio = drawn_coefficients(fit, alpha)
+    table, places = table.iloc[columns], np.arange(len(columns))
     is_crowded = len(table) > _MOST_NAMED
 
     ax = axes(ax, size=(6.4, 1.3 + min(0.3 * len(table), 4 + 0.11 * len(table), 10)))
-    has_baseline = fit.columns.intercept or fit.absorption
-    ratio = fit.ratio_name if has_baseline else None
-    if ratio:
-        with np.errstate(over="ignore"):
-            table[_DRAWN] = np.exp(
-                table[_DRAWN].where(fit.estimates.kept[columns, None].repeat(3, 1))
-            )
-        _set_log_axis(ax, table[_DRAWN].to_numpy())
-    ax.axvline(1 if ratio else 0, color=GREY, linewidth=0.8)
+    if is_ratio:
+        set_ratio_axis(ax, "x", table)
+    ax.axvline(float(is_ratio), color=GREY, linewidth=0.8)
     width = 0.6 if is_crowded else 1.8
     ax.hlines(places, table["lower"], table["upper"], color=BLUE, linewidth=width)
     ax.plot(table["estimate"], places, "o", color=BLUE, markersize=2 if is_crowded else 5.5)
@@ -61,9 +56,7 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.set_axisbelow(True)
-    has_intervals = table["se"].notna().any()
-    name = (ratio or "estimate").capitalize()
-    set_labels(ax, x=f"{name}, with its {level(alpha)} interval" if has_intervals else name)
+    set_labels(ax, x=scale)
     remark = f"Response: {short_label(fit.design.response.name, 30)}."
     aliased = np.flatnonzero(~fit.estimates.kept[columns])
     if is_crowded:
@@ -78,16 +71,29 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     return ax
 
 
-def _set_log_axis(ax: Axes, ratios: Floats) -> None:
-    """Make x logarithmic, with plain numbers as its ticks."""
-    ax.set_xscale("log")
+def drawn_coefficients(fit: Fit, alpha: float) -> tuple[pd.DataFrame, str, bool]:
+    """Return the estimates with limits and t, their axis's name, and whether they are ratios."""
+    table = pd.DataFrame(coefficients(fit.estimates, alpha))
+    ratio = fit.ratio_name if fit.columns.intercept or fit.absorption else None
+    if ratio:
+        with np.errstate(over="ignore"):
+            table[_DRAWN] = np.exp(table[_DRAWN].where(fit.estimates.kept[:, None].repeat(3, 1)))
+    name = (ratio or "estimate").capitalize()
+    name += f", with its {level(alpha)} interval" * bool(table["se"].notna().any())
+    return table[[*_DRAWN, "statistic"]], name, bool(ratio)
+
+
+def set_ratio_axis(ax: Axes, which: Literal["x", "y"], table: pd.DataFrame) -> None:
+    """Make an axis logarithmic for some `drawn_coefficients`, with plain numbers as its ticks."""
+    ax.set(**{f"{which}scale": "log"})
+    axis, ratios = ax.xaxis if which == "x" else ax.yaxis, table[_DRAWN].to_numpy()
     shown = np.append(ratios[np.isfinite(ratios) & (ratios > 0)], 1)
     decades = np.ptp(np.log10(shown))
     steps = (1, 2, 5) if decades < 2.5 else (1,)
-    ax.xaxis.set_major_locator(
+    axis.set_major_locator(
         MaxNLocator(7, steps=[1, 2, 5, 10]) if decades < 0.8 else LogLocator(subs=steps)
     )
-    ax.xaxis.set_major_formatter("{x:g}")
+    axis.set_major_formatter("{x:g}")
     ax.minorticks_off()
 
 
@@ -125,7 +131,6 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
         edges = (slope - margin) * ends, (slope + margin) * ends
         ax.fill_between(ends, *edges, color=VERMILION, alpha=0.2, linewidth=0)
         key += f" ± {format_number(margin, digits=2)} ({level(alpha)})"
-    add_legend(ax, [line], [key])
     shown = short_label(name, 30) if is_single else f"Fitted part of {short_label(name, 24)}"
     response = short_label(fit.design.response.name, 30)
     set_labels(ax, x=f"{shown}, given the others", y=f"{response}, given the others")
@@ -135,7 +140,16 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
             fit.working.pearson_residuals * partial_x * (1 if weights is None else weights**0.5)
         )
         name_rows(ax, partial_x, partial_y, sample.index, worst(np.abs(influence), labels))
+    add_legend(ax, [line], [key])
     return ax
+
+
+def columns_of(fit: Fit, terms: object) -> Ints:
+    """Return the positions of the coefficients that ``terms=`` names."""
+    names = terms if isinstance(terms, list | tuple) else [terms]
+    if not names:
+        raise FormularegError("There is no coefficient to draw. Name one or more terms.")
+    return np.concatenate([_columns_of(fit, name) for name in names])
 
 
 def _columns_of(fit: Fit, given: object) -> Ints:

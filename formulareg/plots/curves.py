@@ -1,6 +1,8 @@
 """What `plot_fit` draws: where the rows lie, and the fitted means along one variable."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ from formulareg.linalg.arrays import Floats, Ints
 MOST_CURVES = 500
 _MOST_CHOSEN_CURVES, _MOST_NUMBERS_AS_LEVELS = 8, 6
 _STEPS = 200
+_MOST_REPEATED = 2_000_000  # if counts add up to more, each row is drawn once
 
 
 class Curves(NamedTuple):
@@ -48,7 +51,9 @@ class CurvePlan:
     grid
         The values of every variable; for a number on the axis, those in ``at=`` or else its mean.
     is_factor, is_extended
-        Whether `x` has levels; and whether ``at=`` gives values that its curves must reach.
+        Whether `x` has levels; and whether its curves must reach values that the user chose.
+    marks
+        The values of `x` at which predictions are marked, if any.
     x_values, groups
         Each row's number or level of `x`, and its cell of `by`; NaN and -1 where it has none.
     """
@@ -60,13 +65,21 @@ class CurvePlan:
     grid: Grid
     is_factor: bool
     is_extended: bool
+    marks: Values | None
     x_values: Floats
     groups: Ints
 
+    @property
+    def by_slopes(self) -> bool:
+        """Whether a number makes the curves, so that a row may lie between two of them."""
+        return any(_has_slope(self.sample, name) for name in self.by)
 
-def plan_curves(fit: Fit, x: object, by: object, at: object) -> CurvePlan:
+
+def plan_curves(fit: Fit, x: object, by: object, at: object, mark: object) -> CurvePlan:
     """Settle which variable lies along the axis, which ones make curves, and what is held."""
     fit.refuse_if_absorbed("plot_fit()")
+    if fit.nobs <= _MOST_REPEATED:
+        fit = fit.expanded("plot_fit()")
     sample, design = fit.rows("plot_fit()"), fit.design
     chosen = read_at(design, at)
     along = variable_names(design, x, "x=", or_computed=True)
@@ -97,7 +110,22 @@ def plan_curves(fit: Fit, x: object, by: object, at: object) -> CurvePlan:
         x_values = np.where(codes < 0, np.nan, codes)
     else:
         x_values = sample.used(sample.variables[name].numbers)
-    return CurvePlan(fit, sample, name, split, grid, is_factor, name in chosen, x_values, groups)
+    marks = None if mark is None else _read_marks(fit, name, mark, is_factor=is_factor)
+    is_extended = name in chosen or marks is not None
+    return CurvePlan(
+        fit, sample, name, split, grid, is_factor, is_extended, marks, x_values, groups
+    )
+
+
+def _read_marks(fit: Fit, name: str, given: object, *, is_factor: bool) -> Values:
+    if is_factor:
+        raise FormularegError(f"mark= is for a number or a date. Each level of {name} is marked.")
+    kind = fit.design.variables[name]
+    with suppress(DataError):
+        values = read_at(fit.design, {name: given})[name]
+        if not isinstance(given, Mapping) and Variable(name, values).kind == kind:
+            return values
+    raise DataError(f"mark= takes one or more {kind}s, as values of {name}; got {given!r}.")
 
 
 def _defaults(
@@ -148,15 +176,19 @@ def _typical(sample: Sample, name: str) -> Values:
     return from_numbers(distinct, variable)
 
 
+def _has_slope(sample: Sample, name: str) -> bool:
+    variable, design = sample.variables.get(name), sample.design
+    is_number = variable is not None and variable.kind not in ("label", "boolean")
+    return is_number and any(not design.factors[key].categorical for key in readers(design, name))
+
+
 def _codes(sample: Sample, name: str, levels: Values) -> Ints:
     """Return each row's position among a factor's levels, or that of the nearest number."""
-    variable, design = sample.variables.get(name), sample.design
-    has_slope = any(not design.factors[key].categorical for key in readers(design, name))
-    if variable is not None and has_slope and variable.kind not in ("label", "boolean"):
+    if _has_slope(sample, name):
         numbers = Variable(name, levels).numbers
         order = np.argsort(numbers)
         borders = (numbers[order][1:] + numbers[order][:-1]) / 2
-        return order[np.searchsorted(borders, sample.used(variable.numbers))]
+        return order[np.searchsorted(borders, sample.used(sample.variables[name].numbers))]
     return level_codes(sample, name, levels)
 
 
@@ -167,13 +199,13 @@ def curves_of(plan: CurvePlan) -> Curves:
         return _evaluate(plan, np.arange(len(levels), dtype=float), levels)
     variable = plan.sample.variables[plan.x]
     ends = pd.Series(plan.x_values).groupby(plan.groups).agg(["min", "max"]).to_numpy()
-    marks = np.append(ends, Variable(plan.x, plan.grid[plan.x]).numbers)
-    low, high = np.nanmin(marks), np.nanmax(marks)
+    chosen = [plan.grid[plan.x], *([] if plan.marks is None else [plan.marks])]
+    reached = np.concatenate([ends.ravel(), *(Variable(plan.x, one).numbers for one in chosen)])
+    low, high = np.nanmin(reached), np.nanmax(reached)
     # Where a skewed variable's rows crowd, its logarithm or its inverse bends most.
-    crowded = np.nanquantile(
-        plan.x_values[:: len(plan.x_values) // 5000 + 1], np.linspace(0, 1, 50)
-    )
-    places = np.unique(np.concatenate([np.linspace(low, high, _STEPS), crowded, marks]))
+    some_rows = plan.x_values[:: len(plan.x_values) // 5000 + 1]
+    crowded = np.nanquantile(some_rows, np.linspace(0, 1, _STEPS), method="nearest")
+    places = np.unique(np.concatenate([np.linspace(low, high, _STEPS), crowded, reached]))
     places = places[~np.isnan(places)]
     try:
         curves = _evaluate(plan, places, from_numbers(places, variable))
@@ -187,6 +219,12 @@ def curves_of(plan: CurvePlan) -> Curves:
             if group >= 0 and first < last:
                 curves.means[group, (curves.places < first) | (curves.places > last)] = np.nan
     return curves
+
+
+def curves_at_marks(plan: CurvePlan) -> Curves:
+    """Evaluate the fit where predictions are to be marked."""
+    assert plan.marks is not None
+    return _evaluate(plan, Variable(plan.x, plan.marks).numbers, plan.marks)
 
 
 def _evaluate(plan: CurvePlan, places: Floats, values: Values) -> Curves:

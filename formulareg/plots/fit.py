@@ -1,113 +1,149 @@
 """The data, with the fitted curve and its bands."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.collections import PathCollection
+from matplotlib.colors import is_color_like, to_hex
 
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.fit import GeneralizedFit
-from formulareg.fitting.links import through_link
-from formulareg.fitting.satterthwaite import df_gain
 from formulareg.inference.effects.averaging import grid_index
 from formulareg.inference.effects.variables import Grid
-from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
-from formulareg.plots.curves import CurvePlan, curves_of, plan_curves
-from formulareg.plots.scatter import scatter
-from formulareg.plots.shares import observed_means
-from formulareg.render import format_label
+from formulareg.plots.bands import Bands, bands_of, draw_curves, draw_levels, draw_marks
+from formulareg.plots.curves import CurvePlan, Curves, curves_at_marks, curves_of, plan_curves
+from formulareg.plots.overlay import Layer, Overlay
+from formulareg.plots.points import Points, has_offsets, has_rates, mean_name, points_of
+from formulareg.plots.scatter import MOST_POINTS, axis_name, jitter, scatter, set_numbers
 from formulareg.render.axes import (
     BLUE,
-    GREY,
     PALETTE,
-    VERMILION,
-    add_legend,
-    add_remark,
     axes,
     colors,
-    halo,
-    ink,
+    dodged,
     level,
-    set_categories,
-    set_dates,
     set_labels,
+    set_levels,
     short_label,
+    value_label,
 )
 
-_MANY_ROWS = 5_000  # past this, points would bury a curve of their own colour
+Restore = Callable[[Floats], Floats]
+_STYLES = ("-", "-.", ":")  # of successive fits, where colour stands for `by`
+_SHIFTS = (0, 0.12, -0.12, 0.24, -0.24)  # of successive fits' means, beside a level
 
 
-class _Bands(NamedTuple):
-    """The curves on the scale that is drawn. Each band is a pair: its lower and upper edges."""
+class Options(NamedTuple):
+    """What the user chose about the look of `plot_fit`."""
 
-    places: Floats
-    centre: Floats
-    confidence: Floats
-    prediction: Floats
+    scale: str
+    alpha: float
+    points: object
+    bands: object
+    color: Any
+    label: object
 
 
 def plot_fit(
-    fit: Fit, x: object, by: object, at: object, alpha: float, scale: str, ax: Axes | None
+    fit: Fit, x: object, by: object, at: object, mark: object, options: Options, ax: Axes | None
 ) -> Axes:
     """Draw the rows against one variable, and the fit along it for each level of `by`."""
-    check_choice("scale", scale, ("original", "fitted"))
-    plan = plan_curves(fit, x, by, at)
-    curves = curves_of(plan)
-    name, restore = _response_scale(plan, scale)
-    weights = plan.sample.precisions()
-    noise = fit.dispersion / (1 if weights is None else np.median(weights))
-
-    def band(added: float) -> Floats:
-        df = np.fmin(curves.df * df_gain(curves.variances, added), fit.estimates.df)
-        se, critical = np.sqrt(curves.variances + added), t_critical(alpha, df)
-        return restore(np.array(through_link(fit.link, curves.means, se, critical)[2:]))
-
-    centres, confidence = restore(fit.link.inverse(curves.means)), band(0)
-    prediction = band(noise) if fit.has_normal_errors else confidence * np.nan
-    bands = _Bands(curves.places, centres, confidence, prediction)
-    response, points, remark = restore(plan.sample.response()), plan, ""
-    if isinstance(fit, GeneralizedFit):
-        name, points, response, remark = observed_means(fit, plan)
+    check_choice("scale", options.scale, ("original", "fitted"))
+    check_choice("points", options.points, ("adjusted", "observed", True, False))
+    check_choice("bands", options.bands, (True, False, "confidence", "prediction"))
+    if options.bands == "prediction" and not fit.has_normal_errors:
+        raise FormularegError(
+            'bands="prediction" needs normal errors, which this model does not assume. For the '
+            'band of the mean, pass bands="confidence".'
+        )
+    plan = plan_curves(fit, x, by, at, mark)
+    curves, (name, restore) = curves_of(plan), _response_scale(plan, options.scale)
+    bands = _wanted(bands_of(plan, curves, options.alpha, restore), options.bands, plan)
+    points = points_of(plan, curves, adjust=options.points != "observed")
+    chosen = _read_colors(options.color)
 
     ax = axes(ax)
-    palette = colors(len(bands.centre)) if plan.by else [VERMILION]
-    keys, samples = (_draw_levels if plan.is_factor else _draw_curves)(
-        ax, points, bands, response, palette
-    )
-    if fit.has_sigma and not plan.is_factor and len(response) <= _MANY_ROWS:
-        _draw_errors(ax, plan, restore, palette)
-    _limit_height(ax, response, bands)
+    overlay = Overlay.on(ax, pd.Series(plan.grid[plan.x]).tolist() if plan.is_factor else None)
+    earlier, count, variable = len(overlay.layers), len(bands.centre), plan.sample.variables
+    default = colors(count) if plan.by else [PALETTE[1 + earlier % (len(PALETTE) - 2)]]
+    palette = np.resize(chosen or default, count).tolist()
+    observed = {"x": plan.x_values, "y": restore(plan.fit.observed(plan.sample))}
+    rows, is_crowded = pd.DataFrame(observed, plan.sample.index), len(points.y) > MOST_POINTS
+    if plan.is_factor:
+        offsets, origin = dodged(count, 0.7), 0.0
+        # A share of pooled rows stands beside its mean; single rows fill a strip behind it.
+        spread = -0.2 if points.pooled else jitter(len(points.x))
+        points = points._replace(x=points.x + offsets[points.groups] + spread * 0.7 / count)
+        set_levels(ax, pd.Index(plan.grid[plan.x], tupleize_cols=False))
+    else:
+        origin = set_numbers(ax, variable[plan.x], plan.x_values)
+        points = points._replace(x=points.x + origin)
+    bands, cloud = bands._replace(places=bands.places + origin), None
+    if options.points and not overlay.shows(rows):
+        cloud = _draw_points(ax, plan, points, palette if plan.by else [BLUE], restore)
+    if plan.is_factor:
+        offsets += _SHIFTS[earlier % len(_SHIFTS)] / count
+        lines, keys = draw_levels(ax, bands, palette, offsets, outlined=is_crowded)
+    else:
+        style = _STYLES[earlier % len(_STYLES) if plan.by else 0]
+        is_alone = count == 1 and options.label is None and not earlier
+        lines, keys = draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
+    marks = {}
+    if plan.marks is not None:
+        found = bands_of(plan, curves_at_marks(plan), options.alpha, restore)
+        found = found._replace(places=found.places + origin)
+        names = [value_label(value) for value in pd.Series(plan.marks).tolist()]
+        marks = draw_marks(ax, found, palette, names, level(options.alpha))
+        overlay.heights += found.centre[np.isfinite(found.centre)].tolist()
+    _limit_height(overlay, restore(points.y) if options.points else np.empty(0), bands)
+    set_labels(ax, x=plan.x if plan.is_factor else axis_name(variable[plan.x]), y=name)
+
     centre = "Fit" if restore is np.asarray else "Fitted median"
-    labels = [_written(label) for label in grid_index(plan.grid, plan.by)] if plan.by else [centre]
-    if np.isfinite(bands.confidence).any() and samples:
-        spread = "sigma" if fit.has_sigma else "weight"
-        at_weight = "" if weights is None else f", at the median {spread}"
-        names = [f"{level(alpha)} confidence", f"{level(alpha)} prediction{at_weight}"]
-        keys += samples[: 1 + fit.has_normal_errors]
-        labels += names[: 1 + fit.has_normal_errors]
-    # Strips of points leave no corner free.
-    add_legend(ax, keys, labels, title=tuple(plan.by) or None, beside=plan.is_factor)
-    in_days = fit.design.variables.get(plan.x) == "duration" and not plan.is_factor
-    set_labels(ax, x=plan.x + " (days)" * in_days, y=name)
-    if curves.held or (plan.by and centre != "Fit"):
-        remark = f"{centre} {_in_words(curves.held)}".strip() + f". {remark}" * bool(remark)
-    if remark:
-        add_remark(ax, remark)
+    layer = Layer(
+        name=centre,
+        label=None if options.label is None else value_label(options.label),
+        formula=fit.design.formula.text,
+        curves=lines,
+        levels=list(map(value_label, grid_index(plan.grid, plan.by))) if plan.by else [],
+        by=tuple(plan.by),
+        rows=rows,
+        cloud=cloud,
+        marks=marks,
+        bands={_band_name(fit, kind, options.alpha): key for kind, key in keys.items()},
+        remark=_remark(plan, curves, centre, points if cloud else None),
+    )
+    overlay.add(layer)
     return ax
 
 
-def _response_scale(plan: CurvePlan, scale: str) -> tuple[str, Callable[[Floats], Floats]]:
+def _wanted(bands: Bands, asked: object, plan: CurvePlan) -> Bands:
+    """Keep the bands that were asked for. By default, many curves have none."""
+    has_room = plan.is_factor or len(bands.centre) <= len(PALETTE)
+    kinds = [asked] if isinstance(asked, str) else list(bands.edges) * bool(asked and has_room)
+    return bands._replace(edges={kind: band for kind, band in bands.edges.items() if kind in kinds})
+
+
+def _read_colors(given: Any) -> list[str]:
+    listed = (
+        list(given) if pd.api.types.is_list_like(given) and not is_color_like(given) else [given]
+    )
+    if given is not None and not (listed and all(map(is_color_like, listed))):
+        raise FormularegError(
+            f'color= takes a colour, such as "red", or a list with one for each curve; got '
+            f"{given!r}. To colour by a column, name it in by=."
+        )
+    return [] if given is None else [to_hex(color, keep_alpha=True) for color in listed]
+
+
+def _response_scale(plan: CurvePlan, scale: str) -> tuple[str, Restore]:
     """Return the response's name, and the way back to its column from a logarithm or a root."""
     sample, response = plan.sample, plan.fit.design.formula.response
-    plain = plan.fit.design.response.name, np.asarray
+    plain = mean_name(plan.fit), np.asarray
     read = {name.label for name in response.names} & sample.variables.keys()
     if scale == "fitted" or len(read) != 1 or not plan.fit.has_normal_errors:
         return plain
@@ -124,112 +160,61 @@ def _response_scale(plan: CurvePlan, scale: str) -> tuple[str, Callable[[Floats]
 
 
 def _draw_points(
-    ax: Axes, plan: CurvePlan, x_values: Floats, y_values: Floats, palette: list[str]
-) -> None:
-    shown = np.where(plan.groups < 0, np.nan, y_values)
-    shades = palette if plan.by else [BLUE]
-    opacity = 0.75 if len(y_values) <= 100 else 0.45
-    scatter(ax, x_values, shown, palette=shades, groups=plan.groups, opacity=opacity)
+    ax: Axes, plan: CurvePlan, points: Points, palette: list[str], restore: Restore
+) -> PathCollection:
+    """Draw the points. If their errors are known, a bar reaches one sigma from each."""
+    heights, opacity = restore(points.y), 0.75 if len(points.y) <= 100 else 0.45
+    cloud = scatter(ax, points.x, heights, palette=palette, groups=points.groups, opacity=opacity)
+    if plan.fit.has_sigma and not plan.is_factor and len(points.y) <= MOST_POINTS:
+        sigma = np.asarray(plan.sample.precisions()) ** -0.5
+        low, high = (restore(points.y + sign * sigma) for sign in (-1, 1))
+        shades = [palette[group] for group in points.groups]
+        ax.vlines(points.x, low, high, colors=shades, linewidth=0.9, alpha=0.75)
+    return cloud
 
 
-def _draw_errors(
-    ax: Axes, plan: CurvePlan, restore: Callable[[Floats], Floats], palette: list[str]
-) -> None:
-    """Draw a bar from one sigma below each point to one sigma above it."""
-    sample, shown = plan.sample, plan.groups >= 0
-    variable = sample.variables[plan.x]
-    origin = set_dates(ax, variable.times.tz) if variable.kind == "date" else 0.0
-    sigma = np.asarray(sample.precisions()) ** -0.5
-    low, high = (restore(sample.response() + sign * sigma)[shown] for sign in (-1, 1))
-    shades = [palette[group] for group in plan.groups[shown]] if plan.by else BLUE
-    ax.vlines(plan.x_values[shown] + origin, low, high, colors=shades, linewidth=0.9, alpha=0.75)
-
-
-def _draw_curves(
-    ax: Axes, plan: CurvePlan, bands: _Bands, response: Floats, palette: list[str]
-) -> tuple[list[Artist], list[Artist]]:
-    """Draw the points and curves. Return a key for each curve, and one for each kind of band."""
-    variable = plan.sample.variables[plan.x]
-    origin = set_dates(ax, variable.times.tz) if variable.kind == "date" else 0.0
-    places, is_single = bands.places + origin, len(palette) == 1
-    if variable.kind == "number" and np.array_equal(plan.x_values, np.rint(plan.x_values)):
-        ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
-    _draw_points(ax, plan, plan.x_values + origin, response, palette)
-    is_crowded = len(response) > _MANY_ROWS
-    effects, thin_effects = (halo(ax, width) if is_crowded else None for width in (3.5, 1.6))
-    keys: list[Artist] = [
-        ax.plot(places, centre, color=color, linewidth=1.8, zorder=3, path_effects=effects)[0]
-        for centre, color in zip(bands.centre, palette, strict=True)
-    ]
-    if len(palette) > len(PALETTE):  # so many bands would hide each other
-        return keys, []
-    for group, color in enumerate(palette):
-        ax.fill_between(places, *bands.confidence[:, group], color=color, alpha=0.25, linewidth=0)
-        outer = bands.prediction[:, group]
-        if is_single:
-            ax.fill_between(places, *outer, color=color, alpha=0.07, linewidth=0, zorder=0.5)
-        ax.plot(
-            places,
-            outer.T,
-            color=color,
-            linewidth=0.8,
-            linestyle="--",
-            alpha=0.7,
-            path_effects=thin_effects,
-        )
-    color = palette[0] if is_single else GREY
-    dashes = Line2D([], [], color=color, linewidth=0.8, linestyle="--")
-    return keys, [Patch(color=color, alpha=0.25, linewidth=0), dashes]
-
-
-def _draw_levels(
-    ax: Axes, plan: CurvePlan, bands: _Bands, response: Floats, palette: list[str]
-) -> tuple[list[Artist], list[Artist]]:
-    """Draw each level's points in a strip, and its mean with a thick and a thin interval."""
-    width = 0.7 / len(palette)
-    offsets = (np.arange(len(palette)) - (len(palette) - 1) / 2) * width
-    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(response)) * width
-    if len(response) < len(plan.sample):  # rows were pooled, so one point stands beside each mean
-        jitter[:] = -0.2 * width
-    _draw_points(ax, plan, plan.x_values + offsets[plan.groups] + jitter, response, palette)
-    size = float(np.clip(40 / np.sqrt(bands.centre.size), 2, 7))
-    keys: list[Artist] = []
-    for group, color in enumerate(palette):
-        places = bands.places + offsets[group]
-        for band, thickness in ((bands.prediction, size / 9), (bands.confidence, size / 2)):
-            bars = ax.vlines(places, *band[:, group], color=ink(), linewidth=thickness)
-            if len(response) > _MANY_ROWS:
-                bars.set_path_effects(halo(ax, thickness + 1.5))
-        keys += ax.plot(places, bands.centre[group], "D", color=color, mec=ink(), markersize=size)
-    ax.set_xlim(-0.6, len(bands.places) - 0.4)
-    set_categories(ax, "x", bands.places, pd.Index(plan.grid[plan.x], tupleize_cols=False))
-    return keys, [Line2D([], [], color=ink(), linewidth=thickness) for thickness in (3.5, 0.8)]
-
-
-def _limit_height(ax: Axes, response: Floats, bands: _Bands) -> None:
+def _limit_height(overlay: Overlay, heights: Floats, bands: Bands) -> None:
     """Keep a band that runs away, or a curve near a pole, from flattening the data."""
-    finite = bands.centre[np.isfinite(bands.centre)]
-    bulk = np.quantile(finite, [0.05, 0.95]) if len(finite) else finite
-    seen = np.array([response.min(), response.max(), *bulk])
-    drawn, span = np.concatenate([seen, finite, *map(np.ravel, bands[2:])]), np.ptp(seen)
-    wanted = np.array([np.nanmin(drawn), np.nanmax(drawn)])
-    allowed = wanted.clip(seen.min() - span, seen.max() + span)
-    if span > 1e-12 * np.abs(seen).max() and (allowed != wanted).any():
-        ax.set_ylim(allowed + np.array([-0.05, 0.05]) * span)
+    ax, finite = overlay.ax, bands.centre[np.isfinite(bands.centre)]
+    if len(finite):
+        overlay.heights += np.quantile(finite, [0.05, 0.95]).tolist()
+    if len(heights := heights[np.isfinite(heights)]):
+        overlay.heights += [heights.min(), heights.max()]
+    elif not overlay.layers:  # with no points, the bands are all there is to see
+        return
+    seen, wanted = np.array(overlay.heights), ax.dataLim.intervaly
+    allowed = wanted.clip(seen.min() - (span := np.ptp(seen)), seen.max() + span)
+    is_cut = (allowed != wanted).any()
+    if span > 1e-12 * np.abs(seen).max() and is_cut:
+        ax.set_ylim(allowed + np.array([-0.05, 0.05]) * span, auto=None)
 
 
-def _written(value: object) -> str:
-    if isinstance(value, tuple):
-        return ", ".join(map(_written, value))
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
-    return format_label(value.round("s") if isinstance(value, pd.Timedelta) else value)
+def _band_name(fit: Fit, kind: str, alpha: float) -> str:
+    at_weight = f", at the median {'sigma' if fit.has_sigma else 'weight'}"
+    return f"{level(alpha)} {kind}" + at_weight * bool(kind == "prediction" and fit.weights_name)
+
+
+def _remark(plan: CurvePlan, curves: Curves, centre: str, points: Points | None) -> str:
+    """Say where the other columns are held, and what the points are."""
+    sentences = []
+    if curves.held or (plan.by and centre != "Fit"):
+        sentences.append(f"{centre} {_in_words(curves.held)}".strip())
+    if has_offsets(plan.fit) and not has_rates(plan.fit):
+        sentences.append("The curve has an offset of 0")
+    if points and points.adjusted:
+        what = "Points are shares," if points.pooled else "Points are"
+        sentences.append(f"{what} adjusted to {'match' if sentences else 'the nearest curve'}")
+    elif points and (points.pooled or curves.held):
+        sentences.append(
+            "Points are observed shares" if points.pooled else "Points are as observed"
+        )
+    return " ".join(f"{sentence}." for sentence in sentences)
 
 
 def _in_words(held: Grid) -> str:
     """Say where the variables that are not shown are held."""
     fixed = [
-        f"{short_label(name, 20)} = {_written(pd.Series(values).iloc[0])}"
+        f"{short_label(name, 20)} = {value_label(pd.Series(values).iloc[0])}"
         if values.ndim == 1
         else f"the mean of {short_label(name, 20)}"
         for name, values in held.items()
@@ -237,7 +222,6 @@ def _in_words(held: Grid) -> str:
     ]
     averaged = [short_label(name, 20) for name, values in held.items() if len(values) > 1]
     parts = {"at": fixed, "averaged over": averaged}
-    most = 2 if fixed and averaged else 3
     return "; ".join(
-        f"{how} {listing(items, most=most, quote=False)}" for how, items in parts.items() if items
+        f"{how} {listing(items, most=4, quote=False)}" for how, items in parts.items() if items
     )

@@ -12,11 +12,12 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
+from formulareg.data.variable import Variable
 from formulareg.errors import FormularegError
 from formulareg.linalg.arrays import Floats, Ints
-from formulareg.render.axes import AS_TYPED, PALETTE, VERMILION, halo, short_label
+from formulareg.render.axes import AS_TYPED, PALETTE, VERMILION, halo, set_dates, short_label
 
-_MOST_POINTS = 5_000
+MOST_POINTS = 5_000
 # A cell of this grid is smaller than a marker, so the points left out lie under one that is drawn.
 _CELLS_ACROSS = 200
 _FEWEST_FOR_TREND, _MOST_FOR_TREND = 10, 500
@@ -42,7 +43,7 @@ def scatter(
     points = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     scaled_x, scaled_y = _on_scale(ax.xaxis, points[0]), _on_scale(ax.yaxis, points[1])
     rows = np.flatnonzero(np.isfinite(scaled_x) & np.isfinite(scaled_y))
-    is_crowded = len(rows) > _MOST_POINTS
+    is_crowded = len(rows) > MOST_POINTS
     sizes = np.clip(400 / np.sqrt([len(rows) + 1]), 7, 28)
     if is_crowded:
         chosen, counts = _one_per_cell(
@@ -86,6 +87,25 @@ def _one_per_cell(cells: Ints) -> tuple[Ints, Ints]:
     occupied = np.flatnonzero(counts)
     occupied = occupied[np.lexsort((chosen[occupied], counts[occupied]))]
     return chosen[occupied], counts[occupied]
+
+
+def jitter(count: int) -> Floats:
+    """Return offsets that spread points over a strip 0.6 wide, the same at every call."""
+    return np.random.default_rng(0).uniform(-0.3, 0.3, count)
+
+
+def set_numbers(ax: Axes, variable: Variable, numbers: Floats) -> float:
+    """Mark the x axis for some of a variable's `numbers`, and return where on it their 0 lies."""
+    if variable.kind == "date":
+        return set_dates(ax, variable.times.tz)
+    if np.array_equal(numbers, np.rint(numbers), equal_nan=True) and ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
+    return 0.0
+
+
+def axis_name(variable: Variable) -> str:
+    """Name an axis that shows a variable's numbers."""
+    return variable.name + " (days)" * (variable.kind == "duration")
 
 
 def add_trend(ax: Axes, x: Floats, y: Floats) -> None:

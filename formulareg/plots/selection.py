@@ -8,7 +8,8 @@ from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.inference.selection import CRITERIA
 from formulareg.plots.scatter import scatter
 from formulareg.render import format_number
-from formulareg.render.axes import BLUE, GREY, VERMILION, add_legend, axes, ink, set_labels
+from formulareg.render.axes import BLUE, GREY, VERMILION, axes, ink, set_labels
+from formulareg.render.legend import add_legend
 
 _SCORES = {"loocv": "Left-out rows", "aic": "AIC", "bic": "BIC", "rsquared_adj": "Adjusted R²"}
 

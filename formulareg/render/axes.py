@@ -5,20 +5,21 @@ Nothing here touches ``rcParams``, and matplotlib is imported only once a plot i
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Sequence
 from datetime import tzinfo
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from formulareg.errors import FormularegError
 from formulareg.render.formatting import format_label, shorten
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
@@ -30,8 +31,7 @@ BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, YELLOW, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#7F7F7F"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, YELLOW)
 
-_LONGEST_LABEL, _LONGEST_ENTRY, _LONGEST_REMARK = 60, 40, 90
-_MOST_ENTRIES_INSIDE, _MOST_ENTRIES = 7, 24
+_LONGEST_LABEL, _MOST_REMARK_LINES = 60, 5
 _LONGEST_TICK = 36
 _SMALLEST_TYPE = 0.6  # as a share of the usual size
 # In font sizes: the usual width of a character, and the room that a line needs.
@@ -126,6 +126,15 @@ def short_label(label: object, most: int = _LONGEST_LABEL) -> str:
     return shorten(format_label(label), most)
 
 
+def value_label(value: object) -> str:
+    """Write a value of a column, or a tuple of them, with a number cut to four digits."""
+    if isinstance(value, tuple):
+        return ", ".join(map(value_label, value))
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+    return format_label(value.round("s") if isinstance(value, pd.Timedelta) else value)
+
+
 def set_labels(ax: Axes, *, title: object = None, x: object = None, y: object = None) -> None:
     """Set whichever of the title and the two axis labels are given."""
     if title is not None:
@@ -136,10 +145,16 @@ def set_labels(ax: Axes, *, title: object = None, x: object = None, y: object = 
         ax.set_ylabel(short_label(y), **AS_TYPED)
 
 
-def add_remark(ax: Axes, remark: str) -> None:
+def add_remark(ax: Axes, remark: str) -> Artist | None:
     """Say in small type, under the x axis's label, what the picture alone would not."""
-    ax.annotate(
-        short_label(remark, _LONGEST_REMARK),
+    if not remark:
+        return None
+    characters = ax.bbox.width * 72 / ax.figure.dpi / (0.75 * _CHARACTER * _font_size(ax.xaxis))
+    lines = textwrap.wrap(
+        remark, max(int(characters), 30), max_lines=_MOST_REMARK_LINES, placeholder=" …"
+    )
+    return ax.annotate(
+        "\n".join(lines),
         (0.5, 0),
         xytext=(0, -4),
         xycoords=ax.xaxis.label,
@@ -158,32 +173,20 @@ def leave_empty(ax: Axes, reason: str) -> None:
     ax.set(xticks=[], yticks=[])
 
 
-def add_legend(
-    ax: Axes,
-    handles: Sequence[Artist],
-    labels: Iterable[object],
-    *,
-    title: object = None,
-    beside: bool = False,
-) -> None:
-    """Add a legend that shows each label, even one that begins with an underscore.
+def dodged(count: int, width: float) -> NDArray[np.float64]:
+    """Return offsets that set several series side by side, within a width around 0."""
+    return (np.arange(count) - (count - 1) / 2) * width / count
 
-    A long legend always stands beside the axes, and a very long one is thinned evenly.
-    """
-    step = -(-len(handles) // _MOST_ENTRIES)
-    handles, labels = handles[::step], list(labels)[::step]
-    legend = ax.legend(handles, [" "] * len(handles), frameon=True, fontsize="small")
-    # An outline keeps a stray point from passing for a legend entry; a fill would hide it.
-    legend.get_frame().set(facecolor="none", edgecolor=GREY, linewidth=0.3)
-    if beside or len(handles) > _MOST_ENTRIES_INSIDE:
-        legend.set_loc("upper left")
-        legend.set_bbox_to_anchor((1, 1))
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=short_label(label, _LONGEST_ENTRY), **AS_TYPED)
-    if title is not None:
-        legend.set_alignment("left")
-        legend.set_title(short_label(title, _LONGEST_ENTRY))
-        legend.get_title().set(size="small", **AS_TYPED)
+
+def set_levels(ax: Axes, levels: pd.Index) -> None:
+    """Put a factor's levels at 0, 1, 2 and so on along x. Long names are wrapped if that helps."""
+    ax.set_xlim(-0.6, len(levels) - 0.4)
+    set_categories(ax, "x", np.arange(len(levels)), levels)
+    ticks = [label.get_text() for label in ax.get_xticklabels()]
+    room = int(_LINE / _CHARACTER / line_height(ax, "x"))
+    wrapped = [textwrap.wrap(text, max(room, 1), break_long_words=False) for text in ticks]
+    if all(len(lines) <= 4 and max(map(len, lines), default=0) <= room for lines in wrapped):
+        ax.set_xticks(ax.get_xticks(), map("\n".join, wrapped), rotation=0, **AS_TYPED)
 
 
 def set_categories(

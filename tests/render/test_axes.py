@@ -14,7 +14,8 @@ from formulareg import FormularegError
 from formulareg.counts.contingency.plot import plot_table
 from formulareg.counts.goodness_of_fit.plot import plot_observed_expected
 from formulareg.plots.scatter import scatter
-from formulareg.render.axes import PALETTE, add_legend, axes, new_figure, set_categories, set_labels
+from formulareg.render.axes import PALETTE, axes, new_figure, set_categories, set_labels
+from formulareg.render.legend import add_legend
 
 
 @pytest.mark.parametrize(

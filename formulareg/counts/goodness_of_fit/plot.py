@@ -62,7 +62,8 @@ def plot_histogram(
     observed: pd.Series, expected: pd.Series, layout: Histogram, ax: "Axes | None", title: str
 ) -> "Axes":
     """Draw bars whose areas are the observed shares, with the distribution's curve over them."""
-    from formulareg.render.axes import SKY, VERMILION, add_legend, add_remark, axes, set_labels
+    from formulareg.render.axes import SKY, VERMILION, add_remark, axes, set_labels
+    from formulareg.render.legend import add_legend
 
     ax = axes(ax)
     starts, widths, n = layout.edges[:-1], np.diff(layout.edges), observed.sum()
@@ -88,7 +89,8 @@ def plot_observed_expected(
     observed: pd.Series, expected: pd.Series, ax: "Axes | None" = None, title: str | None = None
 ) -> "Axes":
     """Draw the observed counts as bars, and the expected ones, in the same order, as points."""
-    from formulareg.render.axes import SKY, VERMILION, add_legend, axes, set_categories, set_labels
+    from formulareg.render.axes import SKY, VERMILION, axes, set_categories, set_labels
+    from formulareg.render.legend import add_legend
 
     ax = axes(ax)
     places = np.arange(len(observed))
