@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import is_color_like, to_hex
+from matplotlib.lines import Line2D
 
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
@@ -26,6 +28,7 @@ from formulareg.render.axes import (
     axes,
     colors,
     dodged,
+    ink,
     level,
     set_labels,
     set_levels,
@@ -93,12 +96,14 @@ def plot_fit(
         style = _STYLES[earlier % len(_STYLES) if plan.by else 0]
         is_alone = count == 1 and options.label is None and not earlier
         lines, keys = draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
-    marks = {}
+    marks: dict[str, Artist] = {}
+    if cloud and len(aside := plan.fit.set_aside):
+        marks["Set aside"] = _draw_crosses(ax, points.x[aside], restore(points.y[aside]))
     if plan.marks is not None:
         found = bands_of(plan, curves_at_marks(plan), options.alpha, restore)
         found = found._replace(places=found.places + origin)
         names = [value_label(value) for value in pd.Series(plan.marks).tolist()]
-        marks = draw_marks(ax, found, palette, names, level(options.alpha))
+        marks |= draw_marks(ax, found, palette, names, level(options.alpha))
         overlay.heights += found.centre[np.isfinite(found.centre)].tolist()
     _limit_height(overlay, restore(points.y) if options.points else np.empty(0), bands)
     set_labels(ax, x=plan.x if plan.is_factor else axis_name(variable[plan.x]), y=name)
@@ -173,6 +178,13 @@ def _draw_points(
     return cloud
 
 
+def _draw_crosses(ax: Axes, x: Floats, y: Floats) -> Artist:
+    """Cross out some points, and return the key for the legend."""
+    crosses = scatter(ax, x, y, palette=[ink()], opacity=0.8, marker="x")
+    crosses.set(linewidth=0.9 if len(x) <= 100 else 0.4, sizes=1.3 * crosses.get_sizes())
+    return Line2D([], [], color=ink(), marker="x", linestyle="none")
+
+
 def _limit_height(overlay: Overlay, heights: Floats, bands: Bands) -> None:
     """Keep a band that runs away, or a curve near a pole, from flattening the data."""
     ax, finite = overlay.ax, bands.centre[np.isfinite(bands.centre)]
@@ -197,13 +209,15 @@ def _band_name(fit: Fit, kind: str, alpha: float) -> str:
 def _remark(plan: CurvePlan, curves: Curves, centre: str, points: Points | None) -> str:
     """Say where the other columns are held, and what the points are."""
     sentences = []
-    if curves.held or (plan.by and centre != "Fit"):
-        sentences.append(f"{centre} {_in_words(curves.held)}".strip())
+    if curves.held:
+        sentences.append(f"{centre} {_in_words(curves.held)}")
+    elif centre != "Fit":
+        sentences.append("The fit is the median")
     if has_offsets(plan.fit) and not has_rates(plan.fit):
         sentences.append("The curve has an offset of 0")
     if points and points.adjusted:
         what = "Points are shares," if points.pooled else "Points are"
-        sentences.append(f"{what} adjusted to {'match' if sentences else 'the nearest curve'}")
+        sentences.append(f"{what} adjusted to {'the nearest curve' if plan.by_slopes else 'match'}")
     elif points and (points.pooled or curves.held):
         sentences.append(
             "Points are observed shares" if points.pooled else "Points are as observed"

@@ -40,16 +40,14 @@ QUANTILE = "Quantile residual"
 
 def residuals_to_draw(fit: Fit, purpose: str) -> tuple[Floats, str, Floats]:
     """Return residuals that have one spread if the model is right, their name, and Pearson's."""
+    # What an exact fit leaves is rounding, in which a reader would see patterns.
+    pearson = fit.pearson_residuals * (not fit.is_perfect or len(fit.set_aside) > 0)
     if isinstance(fit, GeneralizedFit):
-        pearson = fit.working.pearson_residuals * (not fit.is_perfect)
         if (quantile := quantile_residuals(fit, purpose)) is None:
             return pearson, "Pearson residual", pearson
         return quantile, QUANTILE, pearson
-    weights = fit.rows(purpose).precisions()
-    # What an exact fit leaves is rounding, in which a reader would see patterns.
-    residuals = fit.residuals * (not fit.is_perfect) * (1 if weights is None else np.sqrt(weights))
     weighted = "Residual / sigma" if fit.has_sigma else "Residual × √weight"
-    return residuals, "Residual" if weights is None else weighted, residuals
+    return pearson, weighted if fit.weights_name else "Residual", pearson
 
 
 def plot_residuals(fit: Fit, x: object, labels: int, ax: Axes | None) -> Axes:

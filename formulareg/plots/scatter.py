@@ -33,6 +33,7 @@ def scatter(
     palette: Sequence[str] = PALETTE,
     groups: ArrayLike | None = None,
     opacity: float = 0.7,
+    marker: str = "o",
 ) -> PathCollection:
     """Draw the finite points, in the palette's first colour or in that of each code in `groups`.
 
@@ -61,7 +62,13 @@ def scatter(
         colors[:, 3] += (1 - opacity) * density
         sizes = sizes * (1 + density)
     return ax.scatter(
-        points[0][rows], points[1][rows], s=sizes, c=colors, linewidths=0, rasterized=is_crowded
+        points[0][rows],
+        points[1][rows],
+        s=sizes,
+        c=colors,
+        marker=marker,
+        linewidths=0,
+        rasterized=is_crowded,
     )
 
 

@@ -36,8 +36,9 @@ def test_curve_and_bands_are_those_of_statsmodels(small):
     edges = ax.collections[1].get_paths()[0].vertices[:, 1]
     ends = expected[["mean_ci_lower", "mean_ci_upper"]].to_numpy()
     assert_allclose(np.unique(edges), np.unique(ends))
-    assert_allclose(ax.collections[0].get_offsets(), small[["x", "y"]])
-    assert remark(ax) == "Fit at z = 5"
+    adjusted = small.y - peer.params["z"] * (small.z - 5)
+    assert_allclose(ax.collections[0].get_offsets(), np.c_[small.x, adjusted])
+    assert remark(ax) == "Fit at z = 5. Points are adjusted to match."
     assert keys(ax) == ["Fit", "90% confidence", "90% prediction"]
 
 
@@ -132,7 +133,7 @@ def test_aliased_columns_leave_the_curve_that_can_be_had(small):
 
     rows = small.drop(index=8)  # which empties a cell
     ax = fr.ols("y ~ x + a * b", rows).plot_fit()
-    assert remark(ax) in ("Fit at a = p, b = v", "Fit at a = q, b = u")
+    assert remark(ax).startswith(("Fit at a = p, b = v", "Fit at a = q, b = u"))
     assert len(curves(ax)[0][0]) > 100
 
 

@@ -77,7 +77,7 @@ def test_influence_is_area_and_a_row_of_leverage_one_is_named(small):
     assert_allclose(areas / areas[0], cooks / cooks[0])
     model = fr.ols("y ~ x", fr.datasets.load("anscombe").query("dataset == 'IV'"))
     assert "at leverage 1: 40" in model.plot_influence().texts[0].get_text()
-    assert "at leverage 1: 40" in model.plot().axes[3].get_xlabel()
+    assert "at leverage 1: 40" in " ".join(model.plot().axes[3].texts[-1].get_text().split())
 
 
 def test_the_one_row_off_an_exact_line_is_drawn(small):
