@@ -160,7 +160,7 @@ class Fit(ABC):
             out[:] = self.working.fitted_predictions
         else:
             self.working.fill_predictions(sample, out, None)
-        out[1] *= self.dispersion
+        out[1] *= self.estimates.dispersion
 
     def profile(self, position: int) -> Callable[[float], float]:
         """Return the rise in the deviance, by the value at which one coefficient is held.

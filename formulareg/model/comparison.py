@@ -42,7 +42,7 @@ def anova(*models: Models) -> pd.DataFrame:
     DataFrame
         A row for each model, smallest first: ``df_resid``, ``ssr``, ``df``, ``sum_sq``, ``F`` and
         ``pvalue``. For `glm`, likelihood-ratio tests: ``df_resid``, ``deviance``, ``statistic``,
-        ``df`` and ``pvalue``.
+        ``df`` and ``pvalue``. For `rlm`, Wald tests, with no sums of squares.
 
     Examples
     --------
@@ -56,6 +56,8 @@ def anova(*models: Models) -> pd.DataFrame:
     fits = _fits(models, "anova()")
     if len(fits) < 2:
         raise FormularegError("anova() compares two or more models. For one, call model.anova().")
+    if len({fit.resists_outliers for fit in fits}) > 1:
+        raise FormularegError("anova() cannot mix rlm() with other models. Fit all with rlm().")
     is_generalized = any(isinstance(fit, GeneralizedFit) for fit in fits)
     return nested_deviances(fits) if is_generalized else nested_anova(fits)
 

@@ -90,7 +90,7 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOption
         body += [(_renamed(every[key].name, options.rename), above), ("", below)]
 
     footer = [
-        *_statistics([glance(fit) for fit in fits], criteria, options.stats),
+        *_statistics(fits, criteria, options.stats),
         *_specification(fits, options.rename),
         *((format_label(label), cells) for label, cells in options.rows.items()),
     ]
@@ -202,8 +202,9 @@ def _check_renamed(rename: Mapping[str, object], fits: Sequence[Fit], names: lis
 
 
 def _statistics(
-    statistics: Sequence[Mapping[str, float]], criteria: Criteria, wanted: list[str] | None
+    fits: Sequence[Fit], criteria: Criteria, wanted: list[str] | None
 ) -> Iterator[tuple[str, Sequence[object]]]:
+    statistics = [glance(fit) for fit in fits]
     known = list(dict.fromkeys(name for found in statistics for name in found))
     by_label = {label: name for name, label in _LABELS.items()}
     for given in (
@@ -219,7 +220,12 @@ def _statistics(
             # The Jacobian that puts AIC on a common scale does the same for the others.
             changes = [aic - one["aic"] for aic, one in zip(criteria.aic, statistics, strict=True)]
             factor = -0.5 if name == "llf" else 1
-            values = [one[name] + factor * c for one, c in zip(statistics, changes, strict=True)]
+            values = [
+                None if fit.resists_outliers else one[name] + factor * change
+                for fit, one, change in zip(fits, statistics, changes, strict=True)
+            ]
+            if wanted is None and all(value is None for value in values):
+                continue
             label += f" (scale of {criteria.scale})" if criteria.scale else ""
         yield label, [None if v is None else CentredNumber(_statistic(name, v)) for v in values]
 

@@ -10,6 +10,7 @@ from formulareg.render import Summary, format_label, format_number
 from formulareg.reports.regression import exactness_notes, format_f, summarise
 
 _MOST_NAMED = 20
+_ENOUGH_ROWS = 20  # for each coefficient; with 10, the MM sandwich's 95% intervals cover about 90%
 
 
 def summarise_robust(fit: RobustFit, alpha: float) -> Summary:
@@ -34,4 +35,12 @@ def _notes(fit: RobustFit) -> Iterator[str]:
     else:
         yield from exactness_notes(fit)
     if fit.method == "huber":
-        yield 'Rows with outlying predictors can still drag this fit. method="mm" resists them.'
+        yield (
+            "Rows with outlying predictors can still drag this fit, and its standard errors assume "
+            'equal variances. method="mm" has neither weakness.'
+        )
+    elif fit.nobs < _ENOUGH_ROWS * fit.rank and not fit.is_perfect:
+        yield (
+            f"With fewer than {_ENOUGH_ROWS} rows for each coefficient, the standard errors tend "
+            "to be too small."
+        )

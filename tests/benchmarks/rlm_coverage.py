@@ -16,7 +16,7 @@ def coverage(method, errors, rows, runs):
     for _ in range(runs):
         x = rng.normal(size=rows)
         model = fr.rlm("y ~ x", {"x": x, "y": ERRORS[errors](rng, x)}, method=method)
-        covered += model.pvalues["x"] > 0.05
+        covered += bool(model.pvalues["x"] > 0.05)
     return covered / runs
 
 

@@ -34,7 +34,9 @@ def fit_robust(data: FitData, method: str, seed: int) -> "RobustFit":
     weights = sample.used(robustness)
     solution = solve_reweighted(sample, weights)
     # A row that alone determines a coefficient is fitted exactly, and so has full weight.
-    alone = _alone(solution, reweighted(sample, weights), weights > 1 - 1e-12)
+    # Huber's covariance pools all the residuals, and has no need to know of such rows.
+    matters = method == "mm" or not found.scale
+    alone = _alone(solution, reweighted(sample, weights), (weights > 1 - 1e-12) & matters)
     if len(solution.basis) < found.rank or (not found.scale and _is_arbitrary(sample, alone)):
         raise DataError(
             "Most of the rows can be fitted exactly, as when they have the same response, but "
@@ -44,7 +46,7 @@ def fit_robust(data: FitData, method: str, seed: int) -> "RobustFit":
     covariance = Covariance(
         description="MM sandwich" if method == "mm" else "Huber's", meat=found.meat
     )
-    if method == "mm" and found.scale and len(alone):
+    if found.scale and len(alone):
         covariance = replace(covariance, undefined=alone)
     return RobustFit(
         data.design,

@@ -23,7 +23,10 @@ MOST_COLUMNS, MOST_VALUES = 500, 250_000_000
 
 
 class Robustness(NamedTuple):
-    """Each row's weight; the scale; and the whitened estimates' covariance, unless that is 0."""
+    """Each row's weight; the scale; and the whitened estimates' covariance, if the scale is not 0.
+
+    The `rank` is that of the design before it is reweighted.
+    """
 
     weights: Floats
     scale: float

@@ -67,6 +67,8 @@ def bootstrap_test(fit: Fit, given: object, draws: int, seed: int, alpha: float)
 
 def _checked_clusters(fit: Fit, draws: object, alpha: float) -> int:
     check_alpha(alpha)
+    if fit.resists_outliers:
+        raise FormularegError("bootstrap_test() is not available for rlm(). Use t_test().")
     if not isinstance(draws, Integral) or not FEWEST_DRAWS <= int(draws) <= MOST_DRAWS:
         raise FormularegError(
             f"draws must be a whole number from {FEWEST_DRAWS} to {MOST_DRAWS:,}; got {draws!r}."

@@ -47,8 +47,8 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     """Test each model against the next smaller, by the largest one's variance."""
     fits = sorted(fits, key=lambda fit: fit.parameters)
     names = list(map(name_of, fits))
-    if resists_outliers := any(fit.resists_outliers for fit in fits):
-        fits = _weighted_alike(fits)
+    if robust := [fit for fit in fits if isinstance(fit, RobustFit)]:
+        fits = _weighted_alike(robust)
     check_covariances(fits)
     if all(fit.has_linear_predictor for fit in fits):
         tests = _from_coefficients(fits) or _from_residuals(fits)
@@ -69,16 +69,13 @@ def nested_anova(fits: Sequence[Fit]) -> ResultFrame:
     notes = [f"Each model is tested against the one above, by the last one's {basis}.", *problems]
     headings = HEADINGS | {"df_resid": "residual df", "ssr": "RSS"}
     table = pd.DataFrame(columns, index=names)
-    if resists_outliers:
+    if robust:
         table = table.drop(columns=["ssr", "sum_sq"])
     return result_frame(table, "Tests of nested models", notes=notes, headings=headings)
 
 
-def _weighted_alike(given: Sequence[Fit]) -> list[Fit]:
+def _weighted_alike(fits: Sequence[RobustFit]) -> list[Fit]:
     """Give robust fits the largest one's robustness weights, so that its Wald tests apply."""
-    fits = [fit for fit in given if isinstance(fit, RobustFit)]
-    if len(fits) < len(given):
-        raise FormularegError("anova() cannot mix rlm() with other models. Fit all with rlm().")
     *smaller, largest = fits
     alike: list[Fit] = []
     for fit in smaller:
