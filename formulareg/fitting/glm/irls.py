@@ -13,20 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from formulareg.errors import DataError
-from formulareg.fitting.glm.likelihood import Likelihood, Observations
-from formulareg.fitting.glm.newton import Newton
+from formulareg.fitting.glm.likelihood import Observations
+from formulareg.fitting.glm.newton import STEPS_IN_A_ROUND, Newton, newton_from
 from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.fitting.glm.separation import separating_direction
 from formulareg.fitting.glm.specification import Specification
+from formulareg.fitting.glm.starting import constant_parameters, first_solution, starting_solution
 from formulareg.fitting.glm.theta import excess_variance, theta_derivatives
-from formulareg.fitting.source import FitData, InMemory
-from formulareg.linalg.arrays import Floats, sums_by_code
+from formulareg.linalg.arrays import Floats
 
-STEPS_IN_A_ROUND, MOST_ROUNDS = 9, 40
+MOST_ROUNDS = 40
 # The most that the last step of Fisher scoring may move η: at first, and once rounding has had
 # several rounds in which to show that it allows no better.
 CONFIRMED, CONFIRMED_AT_LAST = 1e-8, 1e-6
-PILOT_ROWS = 2**15  # a large fit starts from a fit to so many of its rows
 _ON_THE_BOUNDARY = 1e-7
 _RUNAWAY = 100.0  # if η for a measurement has moved so far from its start, it will not come back
 
@@ -41,58 +40,14 @@ class Maximum(NamedTuple):
 
 def maximise(passes: Passes, average: float) -> Maximum:
     """Fit from starting values. `average` is the mean of the response."""
-    pilot = _pilot_fit(passes, average)
-    first = passes.solve(
-        partial(_starting, passes.likelihood, average)
-        if pilot is None
-        else passes.likelihood.working(pilot)
-    )
-    if pilot is not None and len(first.null):  # it gave some extreme row all the weight
-        first = starting_solution(passes, average)
-    first = solved = first.without_rows()
+    first = solved = first_solution(passes, average)
     while not isinstance(found := _iterate(passes, solved, average), Solved):
         separating = (*passes.likelihood.separating, found)
         passes = Passes(passes.data, replace(passes.likelihood, separating=separating))
-        solved = starting_solution(passes, average).without_rows()
+        solved = starting_solution(passes, average)
     if passes.likelihood.specification.family_name == "negative_binomial":
         passes, found = _with_theta(passes, found, average)
     return Maximum(passes, first, found)
-
-
-def starting_solution(passes: Passes, average: float) -> Solved:
-    """Take a step of Fisher scoring from means that are near the responses."""
-    return passes.solve(partial(_starting, passes.likelihood, average))
-
-
-def _starting(likelihood: Likelihood, average: float, found: Observations) -> tuple[Floats, Floats]:
-    family = likelihood.specification.family
-    eta = family.link.function(family.starting_mean(found.response, average))
-    return likelihood.working_at(found, eta)
-
-
-def constant_parameters(passes: Passes, average: float) -> Floats:
-    """Return parameters whose means are near the average, and so within any link's range."""
-    eta = float(passes.likelihood.specification.family.link.function(np.array(average)))
-
-    def regression(found: Observations) -> tuple[Floats, Floats]:
-        ones = np.ones(len(found.response))
-        return eta * ones - found.offsets, found.weighted(ones)
-
-    return passes.solve(regression).parameters
-
-
-def newton_from(passes: Passes, solved: Solved) -> Newton:
-    """Prepare Newton steps in the coordinates that a solution whitens."""
-    solution, scales = solved.solution, np.ones(len(solved.parameters))
-    lengths = solution.lengths
-    for subterm in passes.layout.subterms:
-        if subterm.numeric and lengths[0]:
-            scales[subterm.columns] = lengths[subterm.columns] / lengths[0]
-    if passes.likelihood.specification.link_name in ("identity", "inverse"):
-        # Then η has the response's units. It is judged by its spread, as far as rounding allows.
-        spread = math.sqrt((solved.absorption or solution).centered_tss)
-        scales *= lengths[0] / (math.hypot(spread, 1e-4 * lengths[-1]) or 1)
-    return Newton(passes, solved.basis, solved.basis, scales, lengths)
 
 
 def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
@@ -100,12 +55,6 @@ def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
     likelihood, newton = passes.likelihood, newton_from(passes, solved)
     specification, rank = likelihood.specification, len(solved.basis)
     start = parameters = solved.parameters
-    if (
-        passes.levels
-        and specification.family_name.endswith("poisson")
-        and specification.link_name == "log"
-    ):
-        parameters = _with_fitted_totals(passes, parameters)
     for rounds in range(MOST_ROUNDS):
         progress = newton.run(parameters, STEPS_IN_A_ROUND)
         if math.isnan(progress.deviance) and not rounds:
@@ -135,49 +84,11 @@ def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
     raise _not_converged(specification)
 
 
-def _with_fitted_totals(passes: Passes, parameters: Floats) -> Floats:
-    """Improve a Poisson model's absorbed effects by iterative proportional fitting.
-
-    Scaling each level's means to have its observed total is far cheaper than a Newton step.
-    """
-    family, parameters = passes.likelihood.specification.family, parameters.copy()
-
-    def weighted(found: Observations) -> list[Floats]:
-        means = family.mean(found.eta(parameters))
-        return [np.array([found.weighted(found.response), found.weighted(means)])]
-
-    observed, fitted = np.hstack(passes.fold(weighted))
-    totals = [sums_by_code(levels, observed, len(parameters)) for levels in passes.levels]
-    for levels, total in 2 * list(zip(passes.levels, totals, strict=True)):
-        sums = sums_by_code(levels, fitted, len(parameters))
-        ratios = np.divide(total, sums, out=np.ones(len(total)), where=(total > 0) & (sums > 0))
-        fitted *= ratios.take(levels)
-        parameters += np.log(ratios)
-    return parameters
-
-
 def _is_within(newton: Newton, step: Floats, limit: float) -> bool:
     """Judge a step by its coefficients or, since those of collinear columns cancel, by its rows."""
     return (
         newton.size(step) <= limit or newton.passes.largest_move(step) * newton.scales[0] <= limit
     )
-
-
-def _pilot_fit(passes: Passes, average: float) -> Floats | None:
-    """Fit an evenly spaced few of many rows in memory. Return None unless that goes smoothly."""
-    data, specification = passes.data, passes.likelihood.specification
-    if not isinstance(data.source, InMemory) or data.absorbs or specification.method != "ml":
-        return None
-    sample = data.source.sample
-    is_safe = specification.family.is_discrete and not specification.has_bounded_predictor
-    if len(sample) < 4 * PILOT_ROWS or not is_safe:
-        return None
-    stride = (len(sample) // PILOT_ROWS) | 1
-    some = sample.reordered(np.arange(0, len(sample), stride))
-    pilot = Passes(FitData.of(some, replace(data.row_counts, used=len(some))), passes.likelihood)
-    solved = starting_solution(pilot, average)
-    progress = newton_from(pilot, solved).run(solved.parameters, STEPS_IN_A_ROUND)
-    return progress.parameters if progress.converged and not len(solved.null) else None
 
 
 def _check_interior(passes: Passes, parameters: Floats, average: float) -> None:

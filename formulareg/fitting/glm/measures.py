@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulareg.fitting.glm.irls import newton_from
 from formulareg.fitting.glm.likelihood import Likelihood, Observations
+from formulareg.fitting.glm.newton import newton_from
 from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.fitting.glm.specification import Specification
 from formulareg.fitting.source import InMemory

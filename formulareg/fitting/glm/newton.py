@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulareg.fitting.glm.likelihood import Likelihood, Observations
-from formulareg.fitting.glm.passes import Passes
+from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.linalg.arrays import Floats
 from formulareg.linalg.blocks import Block, Layout
 from formulareg.linalg.cross_products import cross_products
@@ -22,6 +22,7 @@ from formulareg.linalg.demean import level_effects
 from formulareg.linalg.orthogonal import solve_positive
 
 TOLERANCE = 3e-10  # of η, in the units of `Newton.scales`
+STEPS_IN_A_ROUND = 9  # after so many, the whitening is renewed
 MOST_HALVINGS = 60
 LEAST_DAMPING = 1e-3
 _RIDGE = 1e-14
@@ -193,6 +194,20 @@ class Newton:
 
 
 Evaluate = Callable[[Observations], tuple[float, Floats, Floats]]
+
+
+def newton_from(passes: Passes, solved: Solved) -> Newton:
+    """Prepare Newton steps in the coordinates that a solution whitens."""
+    solution, scales = solved.solution, np.ones(len(solved.parameters))
+    lengths = solution.lengths
+    for subterm in passes.layout.subterms:
+        if subterm.numeric and lengths[0]:
+            scales[subterm.columns] = lengths[subterm.columns] / lengths[0]
+    if passes.likelihood.specification.link_name in ("identity", "inverse"):
+        # Then η has the response's units. It is judged by its spread, as far as rounding allows.
+        spread = math.sqrt((solved.absorption or solution).centered_tss)
+        scales *= lengths[0] / (math.hypot(spread, 1e-4 * lengths[-1]) or 1)
+    return Newton(passes, solved.basis, solved.basis, scales, lengths)
 
 
 def _is_finite(sums: Sums) -> bool:

@@ -12,16 +12,11 @@ import numpy as np
 
 from formulareg.design.columns import Columns
 from formulareg.fitting.estimates import CLASSICAL, Estimates, picking
-from formulareg.fitting.glm.irls import (
-    MOST_ROUNDS,
-    STEPS_IN_A_ROUND,
-    constant_parameters,
-    newton_from,
-    starting_solution,
-)
+from formulareg.fitting.glm.irls import MOST_ROUNDS
 from formulareg.fitting.glm.likelihood import Observations
-from formulareg.fitting.glm.newton import Newton
+from formulareg.fitting.glm.newton import STEPS_IN_A_ROUND, Newton, newton_from
 from formulareg.fitting.glm.passes import Passes, Solved
+from formulareg.fitting.glm.starting import constant_parameters, starting_solution
 from formulareg.linalg.arrays import Floats
 
 

@@ -12,7 +12,7 @@ from scipy import optimize, special
 
 import formulareg as fr
 from formulareg.errors import quietly
-from formulareg.fitting.glm import irls
+from formulareg.fitting.glm import starting
 
 MODELS = {
     "logit": ("answer", {"family": "binomial"}),
@@ -132,8 +132,18 @@ def test_a_large_fit_starts_from_some_of_its_rows(rows, monkeypatch):
     many = pd.concat([rows] * 8, ignore_index=True)
     many.loc[1, ["x", "y"]] = 500, 0  # no pilot sees this row, which it would misfit grossly
     plain = fit("logit", "x + g", many)
-    monkeypatch.setattr(irls, "PILOT_ROWS", 300)
+    monkeypatch.setattr(starting, "PILOT_ROWS", 300)
     assert_same(fit("logit", "x + g", many), plain)
+
+
+@pytest.mark.parametrize("formula", ["visits ~ x + z", "visits ~ x + I(firm == 1)"])
+def test_a_large_absorbed_fit_starts_from_some_of_its_levels(rows, monkeypatch, formula):
+    many = pd.concat([rows] * 3, ignore_index=True).assign(worker=np.arange(1200) // 6)
+    plain = fr.poisson(formula, many, absorb=["g", "worker"], cov_type="HC1", exposure="time")
+    monkeypatch.setattr(starting, "PILOT_ROWS", 100)
+    assert_same(
+        fr.poisson(formula, many, absorb=["g", "worker"], cov_type="HC1", exposure="time"), plain
+    )
 
 
 def test_the_design_matrix_is_never_formed():
