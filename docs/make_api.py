@@ -9,7 +9,7 @@ import formulareg as fr
 
 PAGE = Path(__file__).with_name("api.md")
 TOPICS = {
-    "Every model": "Model TestResult",
+    "Every model": "Model Equation TestResult",
     "Linear models": "ols LinearModel ols_by GroupedModels",
     "Generalised linear models": "glm logit probit poisson GeneralizedLinearModel LackOfFitResult",
     "Curves": "nls NonlinearModel ChiSquareResult",

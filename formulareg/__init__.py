@@ -34,6 +34,7 @@ from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
 from formulareg.model.robust import RobustLinearModel, rlm
 from formulareg.render import ResultFrame, Summary
+from formulareg.reports.equation import Equation
 from formulareg.reports.generalized import LackOfFitResult
 from formulareg.reports.known_errors import ChiSquareResult
 from formulareg.reports.regression import TestResult
@@ -42,6 +43,7 @@ __all__ = [
     "ChiSquareResult",
     "DataError",
     "DegreeSelection",
+    "Equation",
     "FisherResult",
     "FormulaError",
     "FormularegError",

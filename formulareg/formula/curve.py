@@ -22,7 +22,7 @@ from formulareg.formula.learning import REDUCTIONS
 from formulareg.formula.parse import Formula, parse
 from formulareg.formula.syntax import QUOTE, Span, as_written, marked
 
-_OPERATORS: dict[type, np.ufunc] = {
+OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -199,10 +199,10 @@ class _Reader:
                 return self._parameter(name, self._factor(f"C({ast.unparse(index)})"))
             case ast.Attribute() if not names:
                 return Step("constant", self._located(ast.unparse(node)))
-            case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in _OPERATORS:
-                return Step("call", _OPERATORS[type(op)], (self.add(a), self.add(b)))
-            case ast.UnaryOp(sign, a) if type(sign) in _OPERATORS:
-                return Step("call", _OPERATORS[type(sign)], (self.add(a),))
+            case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in OPERATORS:
+                return Step("call", OPERATORS[type(op)], (self.add(a), self.add(b)))
+            case ast.UnaryOp(sign, a) if type(sign) in OPERATORS:
+                return Step("call", OPERATORS[type(sign)], (self.add(a),))
             case ast.Call(ast.Name("I"), [a], []):
                 return Step("call", np.positive, (self.add(a),))
             case ast.Call(function, given, named) if self._is_function(function):

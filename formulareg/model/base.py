@@ -19,6 +19,7 @@ from formulareg.inference.profile import profile_limits
 from formulareg.inference.selection import glance
 from formulareg.linalg.arrays import Floats
 from formulareg.model.effects import EffectMethods
+from formulareg.model.equations import EquationMethods
 from formulareg.model.hypotheses import HypothesisMethods
 from formulareg.model.plots import PlotMethods
 from formulareg.model.rows import RowMethods
@@ -42,7 +43,9 @@ _IN_OTHER_TOOLS = {
 }
 
 
-class Model(RowMethods, HypothesisMethods, EffectMethods, PlotMethods, Displayable):
+class Model(
+    RowMethods, HypothesisMethods, EffectMethods, EquationMethods, PlotMethods, Displayable
+):
     """A fitted model of any kind. It shows its summary, never changes, and pickles.
 
     Examples

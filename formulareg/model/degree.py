@@ -40,7 +40,7 @@ class DegreeSelection(Displayable):
     degree : int
         The best degree by the criterion.
     model : LinearModel
-        Its fit.
+        Its fit, whose `polynomial` has the coefficients of plain powers.
     table : DataFrame
         By degree: ``rsquared``, ``rsquared_adj``, ``aic``, ``bic``, ``loocv_rmse``, and the
         ``pvalue`` of the F test against the degree below.
@@ -81,10 +81,13 @@ class DegreeSelection(Displayable):
         4       0.9959    0.9948     65.5  70.8     1.240     0.00136   chosen
         ----------------------------------------------------------------------
         <BLANKLINE>
+        Equation  cents = 351871943.852 − 707529.262397 year + 533.486239571 year² −
+                  0.178775423704 year³ + 2.24653154541e-05 year⁴
+        <BLANKLINE>
         Note: Each p tests a degree against the one below.
         Note: The highest degree that was tried is the best; a higher one may be better.
         """
-        fit = self.model._fit
+        fit, equation = self.model._fit, self.model.equation()
         shown = self.table.rename(columns=_HEADINGS)
         for heading in ("R²", "adjusted R²"):
             shown[heading] = pd.Series(map(format_share, shown[heading]), shown.index, dtype=object)
@@ -98,7 +101,8 @@ class DegreeSelection(Displayable):
             "Polynomial degree",
             facts={**model_facts(fit), "Degree": f"{self.degree}, by {_CRITERIA[self.criterion]}"},
             tables=[Table(shown, decimals={"AIC": 1, "BIC": 1}, pvalues=["p"])],
-            notes=notes,
+            closing_facts={"Equation": str(equation)},
+            notes=[*notes, *equation.notes],
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -144,7 +144,7 @@ class NonlinearFit(Fit):
         return np.flatnonzero(np.isnan(self.settings.held(self._parameters)))
 
     @cached_property
-    def _values(self) -> Floats:
+    def all_values(self) -> Floats:
         """Every parameter, whether estimated or fixed."""
         values = self.settings.held(self._parameters)
         values[self._free] = self.solution.coefficients[1:-1]
@@ -176,7 +176,9 @@ class NonlinearFit(Fit):
         if not has_response:
             problem = replace(problem, response=np.zeros(len(sample)))
         with np.errstate(all="ignore"):
-            result = np.hstack([block.linearised(self._values, free) for block in problem.blocks()])
+            result = np.hstack(
+                [block.linearised(self.all_values, free) for block in problem.blocks()]
+            )
         result[-1] *= 1 if has_response else -1
         return result
 
@@ -227,7 +229,7 @@ class NonlinearFit(Fit):
     def profile(self, position: int) -> Callable[[float], float]:
         """Return the rise in the sum of squares, by the value at which one parameter is held."""
         problem, held = self._problem(self.rows("A profile")), self._free[position]
-        others, visited = np.delete(self._free, position), [self._values]
+        others, visited = np.delete(self._free, position), [self.all_values]
 
         def rise(value: float) -> float:
             value = np.clip(value, *problem.bounds[:, held])
@@ -247,7 +249,7 @@ class NonlinearFit(Fit):
         """Return the least sum of squares that this curve leaves of other `means` in its rows."""
         problem = replace(self._problem(sample), response=means)
         with np.errstate(all="ignore"):
-            point = minimise(problem, self._values, self._free)
+            point = minimise(problem, self.all_values, self._free)
             if point.ssr <= 1e4 * point.rounding:
                 return point.ssr
             held = self.settings.held(self._parameters)

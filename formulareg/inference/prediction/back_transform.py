@@ -51,6 +51,12 @@ class Inverse:
             plain = np.exp(inner) if self.is_log else np.maximum(inner, 0) ** 2
         return self.after(cast(Values, plain))
 
+    def transformed(self, original: Floats) -> Floats:
+        """Return the response that has these values on the original scale."""
+        plain = (original - self.after.offset) / self.after.slope
+        inner = np.log(plain) if self.is_log else np.sqrt(plain)
+        return np.asarray((inner - self.before.offset) / self.before.slope)
+
     def interval(self, fitted: Floats, se: Floats, critical: Floats | float) -> list[Floats]:
         """Return the median, its standard error by the delta method, and both ends."""
         inner = self.before(fitted)

@@ -55,13 +55,7 @@ def predict_interval(
 ) -> pd.DataFrame:
     """Predict new rows, or else the fitted ones, with standard errors and intervals."""
     link = fit.link_for(scale)
-    kind = ("prediction" if fit.has_normal_errors else "confidence") if kind is None else kind
-    check_choice("kind", kind, ("prediction", "confidence"))
-    if kind == "prediction" and not fit.has_normal_errors:
-        raise FormularegError(
-            'kind="prediction" needs normal errors, which this model does not assume. For the '
-            'interval of the mean, pass kind="confidence".'
-        )
+    kind = read_kind(fit, kind)
     fit.refuse_if_absorbed("predict_interval()")
     if is_dask(new):
         raise FormularegError(
@@ -106,6 +100,18 @@ def predict_interval(
         return pd.DataFrame(result.T, sample.index, _INTERVAL.view(), copy=False)
     result = sample.spread_out(result)
     return pd.DataFrame(result.T, sample.all_index.view(), _INTERVAL.view(), copy=False)
+
+
+def read_kind(fit: Fit, kind: str | None) -> str:
+    """Settle whether an interval is for a new observation or for the mean."""
+    kind = ("prediction" if fit.has_normal_errors else "confidence") if kind is None else kind
+    check_choice("kind", kind, ("prediction", "confidence"))
+    if kind == "prediction" and not fit.has_normal_errors:
+        raise FormularegError(
+            'kind="prediction" needs normal errors, which this model does not assume. For the '
+            'interval of the mean, pass kind="confidence".'
+        )
+    return kind
 
 
 def _df_by_row(fit: Fit, sample: Sample, variances: Floats, noise: Floats | float) -> Floats:

@@ -1,0 +1,1 @@
+"""A fit's equation, as arithmetic on the data's columns."""
