@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulareg.formula.expression import MISSING_AWARE, Step
-from formulareg.formula.learning import REDUCTIONS
-from formulareg.formula.scope import is_users
+from formulareg.formula.expression import CHOICES, MISSING_AWARE, REDUCTIONS, Step
+from formulareg.formula.scope import names_in, users_code
 
 Rows = Any  # a mask, or False for no rows
 
@@ -35,8 +34,9 @@ class Call:
     is_arithmetic
         Whether it is an operator or a ufunc, so that a NaN from numbers is a failure.
     handles_missing
-        Whether it has its own answer for a missing value. A function of the user's is trusted so
-        only with one column, since it might fill one and compare another.
+        Whether it has its own answer for a missing value.
+    users_code
+        Any of the user's own code that it runs, also through ``apply`` or ``pipe``.
     """
 
     def __init__(
@@ -50,9 +50,14 @@ class Call:
         self.step, self.function, self.data = step, function, data
         self.arguments, self.options = arguments, options
         self.is_arithmetic = step.kind == "operator" or isinstance(function, np.ufunc)
-        self.handles_missing = step.handles_missing
-        if len(data) == 1 and not self.is_arithmetic:
-            self.handles_missing |= any(map(names_missing_values, [function, *arguments[1:]]))
+        functions = [function, *filter(callable, arguments[1:])]
+        self.users_code = users_code(*functions)
+        self.handles_missing = step.handles_missing or any(map(handles_missing, functions))
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether it takes each row from one of its arguments, as ``np.where`` does."""
+        return self.step.name in CHOICES and not users_code(self.function)
 
     @property
     def is_reduction(self) -> bool:
@@ -62,14 +67,11 @@ class Call:
             return False
         has_axis = arguments[1:] and getattr(arguments[0], "ndim", 1) > 1
         axis = self.options.get("axis", arguments[1] if has_axis else 0)
-        return not isinstance(axis, int | str) or axis in (0, "index")
+        return not self.users_code and (not isinstance(axis, int | str) or axis in (0, "index"))
 
 
-def names_missing_values(function: object) -> bool:
-    """Tell whether a function of the user's names a method such as ``fillna`` or ``isna``."""
-    code = (
-        getattr(getattr(function, "func", function), "__code__", None)
-        if callable(function)
-        else None
-    )
-    return bool(code and is_users(code) and not MISSING_AWARE.isdisjoint(code.co_names))
+def handles_missing(function: object) -> bool:
+    """Tell whether a function is one such as ``isna``, or is the user's and names such a one."""
+    if code := users_code(function):
+        return not MISSING_AWARE.isdisjoint(names_in(*code))
+    return callable(function) and getattr(function, "__name__", "") in MISSING_AWARE

@@ -1,5 +1,6 @@
 """Run one factor's expression on whole columns."""
 
+from inspect import getattr_static
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,18 @@ import pandas as pd
 from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.errors import DataError, FormularegError, FormularegWarning
-from formulareg.formula.calls import Gaps, names_missing_values
-from formulareg.formula.expression import MISSING_AWARE, Expression, Step, too_many_arguments
-from formulareg.formula.learning import REDUCTIONS, Learning, PartialState
+from formulareg.formula.calls import Gaps, handles_missing
+from formulareg.formula.expression import (
+    MISSING_AWARE,
+    REDUCTIONS,
+    Expression,
+    Step,
+    too_many_arguments,
+)
+from formulareg.formula.learning import Learning, PartialState
 from formulareg.formula.names import Namespace
 from formulareg.formula.operands import is_coded, operand
+from formulareg.formula.scope import users_code
 from formulareg.formula.steps import Steps
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints
@@ -84,21 +92,25 @@ class Binding:
     def learners(self) -> dict[Step, Any]:
         """The steps that are known, before they are run, to learn from the rows."""
         pairs = zip(self.expression.steps, self.functions, strict=True)
-        return {s: f for s, f in pairs if isinstance(f, Transform) or s.name in REDUCTIONS}
+        return {
+            s: f
+            for s, f in pairs
+            if isinstance(f, Transform) or (s.name in REDUCTIONS and not users_code(f))
+        }
 
     @property
     def required(self) -> list[Variable]:
         """The columns that a row must have. Other missing values are found by evaluating."""
         expression = self.expression
-        if not self.plain:
-            has_lambda = not (
-                expression.only_steps or MISSING_AWARE.isdisjoint(expression.attributes)
-            )
-            if has_lambda or any(
-                map(names_missing_values, [*self.functions, *self.namespace.values()])
-            ):
-                return []
-        return [v for v in self.inputs.values() if v.name not in expression.may_be_missing]
+        pairs = zip(expression.steps, self.functions, strict=True)
+        functions = [function for step, function in pairs if not step.handles_missing]
+        attributes = expression.attributes - MISSING_AWARE
+        for value in self.namespace.values():  # as in x.pipe(fill) and helpers.fill(x)
+            functions += [value, *(getattr_static(value, name, None) for name in attributes)]
+        has_lambda = not (expression.only_steps or MISSING_AWARE.isdisjoint(expression.attributes))
+        if expression.steps and (has_lambda or any(map(handles_missing, functions))):
+            return []
+        return [v for v in self.inputs.values() if v.name in expression.required]
 
     def evaluate(self, learning: Learning, *, with_options: bool) -> Result:
         """Compute every row's value, and if asked the contrast and levels given to ``C()``."""
@@ -125,7 +137,11 @@ class Binding:
         if is_coded(value):
             result = Result(self._as_variable(value.data), True, value.contrast, value.levels)
         else:
-            result = Result(self._as_variable(value), expression.categorical)
+            variable = self._as_variable(value)
+            # Text that is made from numbers or dates is meant as labels, whatever it looks like.
+            kinds = {column.kind for column in self.inputs.values()}
+            is_made = bool(kinds) and "label" not in kinds and variable.is_text
+            result = Result(variable, expression.categorical or is_made)
         if result.variable.is_text and self.plain and not result.categorical:
             self._refuse_disguised()  # "2" * 2 is "22"
         lost, failed = (NOWHERE if rows is False else np.flatnonzero(rows) for rows in gaps[:2])
@@ -173,7 +189,10 @@ class Binding:
         ):
             advice = "Dates and durations work in poly() and center(), or as .dt.days."
         if "truth value" in str(error):
-            advice = "Combine conditions with & and |, as in I((x > 1) & (x < 5))."
+            advice = (
+                "Combine conditions with & and |, as in I((x > 1) & (x < 5)). For if, in and max, "
+                "write np.where, .isin and np.maximum."
+            )
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0].rstrip('.')}"
         return self.names.error(self.expression, f"{name} cannot be computed ({cause}). {advice}")
 

@@ -30,8 +30,15 @@ ORDERED = frozenset(
 # Steps that have an answer of their own for a missing value. Any other passes it on.
 MISSING_AWARE = ORDERED | frozenset(
     """
-    and_ combine_first fillna fmax fmin isfinite isna isnan isnull logical_and logical_or
+    and_ combine_first concat fillna fmax fmin isfinite isna isnan isnull logical_and logical_or
     nan_to_num notna notnull or_
+    """.split()
+)
+# These summarise the rows that are fitted. Any other summary sees the whole column, as in pandas.
+REDUCTIONS = frozenset(
+    """
+    amax amin average count max mean median min mode nanmax nanmean nanmedian nanmin
+    nanpercentile nanquantile nanstd nansum nanvar percentile ptp quantile std sum var
     """.split()
 )
 CHOICES = frozenset({"mask", "select", "where"})
@@ -104,8 +111,8 @@ class Expression:
         The identifier, if the expression does no more than read one name.
     only_steps
         Whether it has nothing but names, constants and steps: no lambda, loop or ``if``.
-    may_be_missing
-        The labels whose missing values the expression deals with itself.
+    required
+        The labels whose missing values are sure to make its own value missing.
     attributes
         Every attribute that it uses.
     """
@@ -119,7 +126,7 @@ class Expression:
     options: "Expression | None"
     bare: str | None
     only_steps: bool
-    may_be_missing: frozenset[str]
+    required: frozenset[str]
     attributes: frozenset[str]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -173,7 +180,7 @@ def _read(code: str, tree: ast.expr, *, is_options: bool = False) -> Expression:
         options=options,
         bare=body.id if isinstance(body, ast.Name) and rewriter.names else None,
         only_steps=rewriter.only_steps,
-        may_be_missing=frozenset(rewriter.may_be_missing),
+        required=frozenset(rewriter.required),
         attributes=attributes,
     )
 
@@ -192,7 +199,10 @@ def _fills_gaps(name: str, call: ast.Call) -> bool:
     if name in _LOOKUPS and call.args:
         replaced = call.args[0].keys if isinstance(call.args[0], ast.Dict) else call.args[:1]
         return any(re.search(r"\b(nan|NA)\b", ast.unparse(old)) for old in replaced if old)
-    return bool(keywords & {"fill_value", "na"}) or (name.startswith("nan") and "axis" in keywords)
+    if name in REDUCTIONS and "axis" in keywords:  # pandas takes a sum of nothing to be 0
+        in_pandas = isinstance(call.func, ast.Attribute) and not _in_numpy(call.func)
+        return name.startswith("nan") or (in_pandas and name != "sum")
+    return bool(keywords & {"fill_value", "na"})
 
 
 def _is_name(node: ast.AST, *names: str) -> bool:
@@ -208,7 +218,7 @@ class _Rewriter(ast.NodeTransformer):
         self.code = code
         self.names: dict[str, Name] = {}
         self.steps: list[Step] = []
-        self.may_be_missing: set[str] = set()
+        self.required: set[str] = set()
         self.only_steps = True
         # What encloses the node that is being visited:
         self.local: set[str] = set()
@@ -237,8 +247,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def _value(self, label: str) -> ast.Name:
         name = self.names.setdefault(label, Name(f"_value{len(self.names)}", label))
-        if self.missing_is_handled:
-            self.may_be_missing.add(label)
+        if not self.missing_is_handled:
+            self.required.add(label)
         return ast.Name(name.identifier, ast.Load())
 
     def _step(
@@ -258,7 +268,7 @@ class _Rewriter(ast.NodeTransformer):
         for i, (operand, part) in enumerate(operands):
             # The branches of a choice matter only in the rows that take them.
             is_branch = name in CHOICES and (name == "select" or i != (kind == "method"))
-            self.missing_is_handled = outer or handles or is_branch
+            self.missing_is_handled = outer or handles or is_branch or name in REDUCTIONS
             arguments.append(self.operand(operand, part))
         self.missing_is_handled = outer or handles or name in CHOICES
         keywords = [self.visit(keyword) for keyword in getattr(node, "keywords", ())]
@@ -284,6 +294,15 @@ class _Rewriter(ast.NodeTransformer):
         return self._operator(node, node.op, node.operand)
 
     def visit_Compare(self, node: ast.Compare) -> Any:
+        for right in node.comparators:  # Python reads x > 5 & b as x > (5 & b)
+            match right:
+                case ast.BinOp(
+                    ast.Constant() | ast.UnaryOp(ast.USub()), ast.BitAnd() | ast.BitOr()
+                ):
+                    raise FormulaError(
+                        "& and | are worked out before a comparison. Put each comparison in "
+                        "parentheses, as in I((x > 1) & (x < 5))."
+                    )
         if node.ops[1:]:
             return self.generic_visit(node)
         return self._operator(node, node.ops[0], node.left, *node.comparators)
@@ -292,7 +311,9 @@ class _Rewriter(ast.NodeTransformer):
         operands = node.left, node.right
         if isinstance(node.op, ast.BitXor) and not any(type(o) is ast.Compare for o in operands):
             left, right = (as_written(ast.unparse(operand)) for operand in operands)
-            raise FormulaError(f"In Python ^ is not a power: write I({left}**{right}).")
+            raise FormulaError(
+                f"In Python ^ is not a power: write I({left}**{right}). Between conditions, use !=."
+            )
         if isinstance(node.op, ast.MatMult):
             parts = (node.left, "as_data"), (node.right, "as_data")
             return self._step(node, "other", "@", operator.matmul, *parts)

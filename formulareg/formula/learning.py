@@ -21,13 +21,6 @@ from formulareg.linalg.arrays import Ints, Mask
 
 Learned = dict[str, Any]  # what each step has learnt, by its text
 MOST_REPEATED_ROWS = 50_000_000
-# These summarise the rows that are fitted. Any other summary sees the whole column, as in pandas.
-REDUCTIONS = frozenset(
-    """
-    amax amin average count max mean median min mode nanmax nanmean nanmedian nanmin
-    nanpercentile nanquantile nanstd nansum nanvar percentile ptp quantile std sum var
-    """.split()
-)
 
 
 @dataclass

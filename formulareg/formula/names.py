@@ -51,6 +51,7 @@ _IN_OTHER_TOOLS = {
     "c": "C(...) for a factor, or [1, 2] for a list",
     "ln": "log(...)",
     "relevel": 'C(g, ref="b")',
+    "lag": "x.shift(), or x.groupby(g).shift() in a panel",
     "ifelse": "np.where(condition, a, b)",
     "cut": "pd.cut(...)",
     "s": "ns(x, 4) for a smooth curve",

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray, take
 
 from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Kind, Values, Variable, values_of
 from formulareg.errors import DataError, unseen_levels
+from formulareg.formula.scope import names_in
 from formulareg.linalg.arrays import Floats, Ints
 
 ARRAYS = (np.ndarray, pd.Series, pd.DataFrame, pd.Index, ExtensionArray)
 # What a function raises for a missing value, or for a dtype that it cannot take.
 UNSUITED = (TypeError, ValueError, AttributeError, OverflowError, IndexError)
+_MAKES_TEXT = frozenset({"str", "format", "'str'", "'string'"})
 
 # It runs a step, after passing each of its arguments through a function.
 Attempt = Callable[[Callable[[Any], Any]], Any]
@@ -75,6 +79,12 @@ def as_counts(value: Any) -> Any:
     return value.astype(np.int64 if isinstance(value.dtype, np.dtype) else "Int64")
 
 
+def as_nullable(column: pd.Series) -> pd.Series:
+    """Return a column in a dtype whose missing value is pd.NA, unless it holds times."""
+    dtypes: dict[str, Any] = {"O": "string", "f": "Float64"}
+    return column.astype(dtypes.get(kind_of(column), column.dtype))
+
+
 def power(base: Any, exponent: Any) -> Any:
     """Raise to a power, exactly where float64 can hold the result.
 
@@ -87,11 +97,14 @@ def power(base: Any, exponent: Any) -> Any:
     return base**exponent
 
 
-def without_overflow(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) -> Any:
+def without_overflow(
+    attempt: Attempt, data: list[Any], users_code: set[CodeType], *, is_arithmetic: bool
+) -> Any:
     """Run a step on integers as they are, unless it overflows or needs floats.
 
     An overflow shows as a difference from the same step on floats. Inside a function that may also
     be floats' own rounding, or their text ("12.0"), so Python's unbounded integers decide.
+    `users_code` is any of the user's own code that the step runs.
     """
     whole = [value for value in data if kind_of(value) in "iub" and value.dtype != bool]
     try:  # a function may edit its arguments, which are needed again
@@ -107,10 +120,12 @@ def without_overflow(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) 
             if np.abs(attempt(_extremes)).max() < 2.0**62:
                 return result
     try:
-        found = _numbers(result)
+        found = _comparable(result)
+        if found.dtype == object and not users_code:  # such as astype(str), which only formats
+            return result
         approximate = attempt(as_floats)
-        expected = _numbers(approximate)
-    except Exception:  # it gives no numbers, or takes only integers
+        expected = _comparable(approximate)
+    except Exception:  # it gives no array, or takes only integers
         return result
     if is_arithmetic:  # an overflow is out by a multiple of 2**64; a division by 0 is not finite
         agree = (np.abs(found - expected) < 2.0**62) | np.isnan(found)
@@ -118,13 +133,24 @@ def without_overflow(attempt: Attempt, data: list[Any], *, is_arithmetic: bool) 
     if _agree(found, expected):
         return result
     try:
-        exact = _numbers(attempt(lambda v: v.astype(object) if kind_of(v) in "iu" else v))
+        exact = _comparable(attempt(_unbounded))
     except Exception:  # np.log, for one, takes no Python integers
-        are_exact = all(np.nanmax(np.abs(_numbers(array))) < 2**53 for array in whole)
-        return approximate if are_exact else result
+        are_exact = all(np.nanmax(np.abs(_comparable(array))) < 2**53 for array in whole)
+        makes_text = found.dtype == object or not _MAKES_TEXT.isdisjoint(names_in(*users_code))
+        return approximate if are_exact and not makes_text else result
+    if _agree(expected, exact):
+        return approximate
     if _agree(found, exact):
         return result
     return pd.Series(exact, result.index) if isinstance(result, pd.Series) else exact[()]
+
+
+def _unbounded(value: Any) -> Any:
+    """Return an array of integers as Python's own, with NaN where missing."""
+    if kind_of(value) not in "iu":
+        return value
+    objects = value.astype(object)
+    return objects.where(objects.notna(), np.nan) if isinstance(value, pd.Series) else objects
 
 
 def _extremes(value: Any) -> Floats:
@@ -136,20 +162,24 @@ def _copied(value: Any) -> Any:
     return value.copy() if isinstance(value, ARRAYS) else value
 
 
-def _numbers(value: Any) -> Floats:
-    """Return a step's result as floats. Text is refused, even if it spells numbers."""
+def _comparable(value: Any) -> NDArray[Any]:
+    """Return a step's result as floats, or as objects with None where missing if it is text."""
     values = np.asarray(as_floats(value))
     if values.dtype == np.float64:
         return values
-    if values.dtype.kind not in "iufbO" or any(isinstance(v, str) for v in values.flat[:100]):
+    if values.dtype.kind not in "iufbOU":
         raise TypeError
-    return np.asarray(np.where(pd.isna(values), np.nan, values), dtype=float)
+    present = np.asarray(pd.notna(values))
+    if any(isinstance(v, str) for v in values[present][:100]):
+        return np.where(present, values.astype(object), np.array(None))
+    return np.asarray(np.where(present, values, np.nan), dtype=float)
 
 
-def _agree(first: Floats, second: Floats) -> bool:
-    if first.shape != second.shape:
-        return False
-    return bool((first == second).all()) or np.allclose(first, second, 1e-9, 0, equal_nan=True)
+def _agree(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    if np.array_equal(first, second):
+        return True
+    are_numbers = first.dtype == second.dtype == float and first.shape == second.shape
+    return are_numbers and np.allclose(first, second, 1e-9, 0, equal_nan=True)
 
 
 def spread(values: Any, rows: Ints, index: pd.Index) -> Any:
@@ -198,7 +228,7 @@ def conformed(new: Variable, fitted: Variable) -> Variable:
     """Give a column of new data the categories, time zone, period or dtype of the fitted one."""
     if len(new.missing) == len(new) and fitted.data.ndim == 1:  # as [None], it has no dtype
         nothing = spread(operand(fitted), NOWHERE, pd.RangeIndex(len(new)))
-        return Variable(new.name, values_of(nothing))
+        return Variable(new.name, values_of(nothing), as_labels=fitted.is_text)
     if isinstance(fitted.data, pd.Categorical):
         return _as_categories(new, fitted.data.dtype)
     check_kind(new, fitted.kind)

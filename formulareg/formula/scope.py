@@ -2,12 +2,12 @@
 
 import copy
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from numbers import Number
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,27 @@ def is_users(code: CodeType) -> bool:
     """Tell the user's own code from that of Python and of installed libraries."""
     path = code.co_filename
     return not (path.startswith(_LIBRARIES) or "site-packages" in path or "dist-packages" in path)
+
+
+def users_code(*functions: Any) -> set[CodeType]:
+    """Return the user's own code among these functions, and among those that they call."""
+    found: set[CodeType] = set()
+    waiting = list(functions)
+    while waiting:
+        function = waiting.pop()
+        if isinstance(function, partial | np.vectorize):
+            waiting.append(function.func if isinstance(function, partial) else function.pyfunc)
+        elif isinstance(function, MethodType):
+            waiting.append(function.__func__)
+        elif not isinstance(function, FunctionType):
+            if callable(function) and isinstance(type(function).__call__, FunctionType):
+                waiting.append(type(function).__call__)
+        elif (code := function.__code__) not in found and is_users(code):
+            found.add(code)
+            waiting += map(function.__globals__.get, names_in(code))
+            with suppress(ValueError):  # a variable has no value yet
+                waiting += [cell.cell_contents for cell in function.__closure__ or ()]
+    return found
 
 
 class FrozenFunction(partial[Any]):
@@ -84,7 +105,7 @@ def _copied(value: Any, done: dict[int, Any], attributes: frozenset[str] = froze
 
 def _copied_function(function: FunctionType, done: dict[int, Any]) -> FunctionType:
     code, cells = function.__code__, function.__closure__ or ()
-    names = frozenset(_names_in(code))
+    names = frozenset(names_in(code))
     variables = {name: function.__globals__.get(name) for name in ("__builtins__", "__name__")}
     closure = tuple(CellType() for _ in cells)
     result = done[id(function)] = FunctionType(code, variables, closure=closure)  # it may recurse
@@ -99,9 +120,9 @@ def _copied_function(function: FunctionType, done: dict[int, Any]) -> FunctionTy
     return result
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    """Yield the global names and the attributes that some code reads."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+def names_in(*codes: CodeType) -> set[str]:
+    """Return the global names and the attributes that some code reads, and its text in quotes."""
+    constants = [constant for code in codes for constant in code.co_consts]
+    inner = [constant for constant in constants if isinstance(constant, CodeType)]
+    texts = {repr(constant) for constant in constants if isinstance(constant, str)}
+    return texts.union(*(code.co_names for code in codes), *map(names_in, inner))

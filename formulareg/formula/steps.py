@@ -16,11 +16,12 @@ from pandas.api.typing import SeriesGroupBy
 
 from formulareg.errors import DataError
 from formulareg.formula.calls import Call, Gaps, Rows
-from formulareg.formula.expression import CHOICES, ORDERED, Expression, Step
+from formulareg.formula.expression import ORDERED, Expression, Step
 from formulareg.formula.learning import Learning
 from formulareg.formula.operands import (
     UNSUITED,
     as_counts,
+    as_nullable,
     kind_of,
     regrouped,
     spread,
@@ -129,8 +130,8 @@ class Steps:
         if pd.api.types.is_scalar(result):
             return result
         if call.handles_missing:
-            return self._handled(step, result, inherited)
-        if step.name in CHOICES and inherited.absent is not False:
+            return self._handled(call, result, inherited)
+        if inherited.absent is not False and call.is_choice:
             with suppress(*UNSUITED):  # a condition may also be a function
                 inherited = self._chosen(step, *call.arguments, **call.options)
         is_fault = call.is_arithmetic or len(self._faults) > faults
@@ -146,11 +147,15 @@ class Steps:
                     return regrouped(value, convert)
                 return convert(self.learning.taken(self._prepared(value, call), rows))
 
-            options = {name: self._mapped(prepared, value) for name, value in call.options.items()}
-            return call.function(*[self._mapped(prepared, a) for a in call.arguments], **options)
+            return self._made(call, prepared)
 
         data = [value.obj if isinstance(value, SeriesGroupBy) else value for value in call.data]
-        return without_overflow(attempt, data, is_arithmetic=call.is_arithmetic)
+        return without_overflow(attempt, data, call.users_code, is_arithmetic=call.is_arithmetic)
+
+    def _made(self, call: Call, convert: Callable[[Any], Any]) -> Any:
+        """Make a call, after converting each argument that comes from the data."""
+        options = {name: self._mapped(convert, value) for name, value in call.options.items()}
+        return call.function(*[self._mapped(convert, a) for a in call.arguments], **options)
 
     def _from_data(self, values: Iterable[Any]) -> list[Any]:
         """Return those of some arguments that come from the data, also from lists and dicts."""
@@ -196,12 +201,15 @@ class Steps:
             return value.astype(np.float32)  # 0.1 in float32 is not 0.1 in float64
         if step.kind == "operator" and step.name in ("add", "sub"):
             return as_counts(value)
-        if (absent := gaps.absent) is False or not self.learning.is_by_row(value) or value.ndim > 1:
+        if (absent := gaps.absent) is False or not self.learning.is_by_row(value):
             return value
+        if value.ndim > 1:
+            hides_gaps = call.handles_missing and kind in "iub"
+            return np.where(absent[:, None], np.nan, value) if hides_gaps else value
         if call.handles_missing:  # it must see the gaps that the value hides
             column = pd.Series(value, self.learning.index)
             return (column.convert_dtypes() if kind in "iub" else column).mask(absent)
-        if step.name in CHOICES and kind == "b":
+        if kind == "b" and call.is_choice:
             return value if isinstance(value, np.ndarray) else value.fillna(False).astype(bool)
         return value
 
@@ -242,20 +250,40 @@ class Steps:
                 missing = _or_false(missing | _without(new, failed))
         return self.follow(result, Gaps(missing, failed, single_precision))
 
-    def _handled(self, step: Step, result: Any, inherited: Gaps) -> Any:
+    def _handled(self, call: Call, result: Any, inherited: Gaps) -> Any:
         """Follow the result of a step that has its own answer for missing values."""
         result = widened(result)
-        absent = self._nans(result)
-        failed = inherited.failed if step.name in ORDERED else _or_false(inherited.failed & absent)
+        absent, failed = self._nans(result), inherited.failed
+        if call.users_code and call.data[1:]:
+            for column in call.data:
+                absent = absent | self._compared(call, column)
+        failed = failed if call.step.name in ORDERED else _or_false(failed & absent)
         missing = _or_false(_without(absent, failed))
         return self.follow(result, Gaps(missing, failed, inherited.single_precision))
+
+    def _compared(self, call: Call, column: Any) -> Rows:
+        """Return the rows in which a function does not fill this column's gaps, as it may others'.
+
+        It is given the column in a nullable dtype, whose comparisons are missing and not False.
+        """
+        if (absent := self.gaps(column).absent) is False:
+            return False
+
+        def prepared(value: Any) -> Any:
+            ready = copy.copy(self._prepared(value, call))
+            return as_nullable(ready) if value is column else ready
+
+        try:
+            return self._nans(self._made(call, prepared))
+        except Exception:  # np.where, for one, takes no missing condition
+            return absent
 
     def _chosen(self, step: Step, first: Any, second: Any, *others: Any, **options: Any) -> Gaps:
         """Return the gaps of a choice: those of its conditions, and of the branch that is taken."""
         other = others[0] if others else options.get("other", options.get("default"))
         if step.name == "select":
             branches = list(zip(first, second, strict=True))
-        elif step.kind == "numpy":
+        elif step.kind != "method":
             branches = [(first, second)]
         elif step.name == "where":
             branches = [(second, first)]

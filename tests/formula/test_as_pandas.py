@@ -1,5 +1,6 @@
 """A fit to an expression equals the fit to that column, computed by pandas beforehand."""
 
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pandas as pd
 import patsy
 import pytest
 from hypothesis import assume, given, settings
+from numpy import nan_to_num, where  # noqa: F401
 from numpy.testing import assert_allclose
 
 import formulareg as fr
@@ -89,7 +91,7 @@ def test_a_function_is_given_integers(small):
         return codes.astype(str).str.len()
 
     frame = small.assign(code=small.g**2 * 99 + small.x % 2)
-    found = fr.ols("y ~ C(sector(code))", frame)
+    found = fr.ols("y ~ sector(code)", frame)
     assert_allclose(found.params, fr.ols("y ~ C(s)", frame.assign(s=sector(frame.code))).params)
     assert (
         fr.ols("y ~ digits(code)", frame).design_matrix().iloc[:, 1].tolist()
@@ -126,6 +128,26 @@ def filled(values):
     return values.fillna(0)
 
 
+def filled_by_helper(values):
+    return 2 * filled(values)
+
+
+def coalesce(first, second):
+    return first.fillna(second)
+
+
+def filled_if_high(values, others):
+    return np.where(others > 6, values.fillna(0), 1)
+
+
+def filled_times_high(values, others):
+    return values.fillna(0) * (others > 6)
+
+
+helpers = types.SimpleNamespace(fill=filled)
+each_filled = np.vectorize(lambda value: 0.0 if pd.isna(value) else value)
+
+
 def is_high(values):
     return (values > 6).astype(int)
 
@@ -144,11 +166,57 @@ def is_high(values):
         *[("I((x > 6) & (z > 5))", 12), ("I((x > 6) & (z > 1))", 11)],
         *[("np.select([x.isna(), x > 6], [0, 1], 2)", 12), ("np.where(z > 5, x, 0)", 12)],
         ("np.where(x > np.percentile(x, 50), x, 0)", 11),
+        *[("filled_by_helper(x)", 12), ("helpers.fill(x)", 12), ("each_filled(x)", 12)],
+        *[("coalesce(x, z)", 12), ("C(coalesce(a, g.astype(str) + 'x'))", 12)],
+        *[("filled_if_high(x, z)", 12), ("filled_if_high(z, x)", 11)],
+        *[("filled_times_high(x, z)", 12), ("filled_times_high(z, x)", 11)],
+        *[("nan_to_num(x)", 12), ("where(x > 6, g % 2, z > 5)", 11), ("where(z > 5, x, 0)", 12)],
+        *[("I(z - x.mean())", 12), ("I(x - x.mean())", 11)],
+        ("pd.concat([x, z], axis=1).mean(axis=1)", 12),
+        ("pd.concat([x, z], axis=1).sum(axis=1)", 11),
+        ("np.nanmean(np.column_stack([x > 6, z > 5]), axis=1)", 11),
     ],
 )
 def test_a_row_is_kept_if_the_expression_has_an_answer_for_it(small, term, rows):
     frame = small.assign(x=small.x.mask(small.x == 4), a=small.a.mask(small.x == 4))
-    assert fr.ols(f"y ~ {term}", frame).nobs == rows
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Mean of empty slice")
+        assert fr.ols(f"y ~ {term}", frame).nobs == rows
+
+
+@pytest.mark.parametrize("name", ["mean", "std", "count", "where"])
+def test_a_function_of_the_users_is_not_judged_by_its_name(small, name, monkeypatch):
+    monkeypatch.setitem(globals(), name, lambda first, second: (first + second) / 2)
+    frame = small.assign(x=small.x.mask(small.x == 4))
+    model = fr.ols(f"y ~ {name}(x, z)", frame)
+    assert_allclose(model.params, fr.ols("y ~ I((x + z) / 2)", frame).params)
+    assert_allclose(model.predict(frame.dropna()), model.fittedvalues)
+
+
+def test_a_method_of_text_predicts_for_a_row_that_has_none(small):
+    frame = small.assign(a=small.a.mask(small.x == 4))
+    model = fr.ols("y ~ a.str.contains('p', na=False)", frame)
+    assert_allclose(model.predict({"a": [None]}), model.params["Intercept"])
+
+
+def test_text_in_a_function_is_that_of_integers_and_does_not_overflow(small):
+    def root_by_digits(values):
+        return np.sqrt(values) * values.astype(str).str.len()
+
+    def size(values):
+        return np.where(values**20 > 10**19, "large", "small")
+
+    assert_allclose(
+        fr.ols("y ~ 0 + root_by_digits(x)", small).design_matrix().iloc[:, 0],
+        root_by_digits(small.x),
+    )
+    assert_allclose(fr.ols("y ~ size(x)", small).params, fr.ols("y ~ I(x < 9)", small).params)
+
+
+@pytest.mark.parametrize("term", ["I(x > 5 & g)", "I(x > 5 & x < 9)", "I(x == -1 | g)"])
+def test_comparisons_without_their_parentheses_are_refused(small, term):
+    with pytest.raises(fr.FormulaError, match="parentheses"):
+        fr.ols(f"y ~ {term}", small)
 
 
 @pytest.mark.parametrize(
