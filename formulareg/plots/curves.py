@@ -123,7 +123,10 @@ def _read_marks(fit: Fit, name: str, given: object, *, is_factor: bool) -> Value
     kind = fit.design.variables[name]
     with suppress(DataError):
         values = read_at(fit.design, {name: given})[name]
-        if not isinstance(given, Mapping) and Variable(name, values).kind == kind:
+        marks = Variable(name, values)
+        if marks.kind == kind == "date" and marks.times.tz is None:  # read in the column's own zone
+            return values_of(marks.times.tz_localize(fit.design.prototypes[name].times.tz))
+        if marks.kind == kind and not isinstance(given, Mapping):
             return values
     raise DataError(f"mark= takes one or more {kind}s, as values of {name}; got {given!r}.")
 

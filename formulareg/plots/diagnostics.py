@@ -70,14 +70,14 @@ def plot_diagnostics(fit: Fit, labels: int) -> Figure:
         panel.margins(y=0.08)
 
     reference_line(residual_ax, y=0)
-    _against_fitted(residual_ax, fitted, residuals, index, farthest)
+    _against_fitted(residual_ax, fitted, residuals, index, farthest, fit.set_aside)
     if np.isnan(standardized).all():
         residual_ax.set_ylim(np.array([-1, 1]) * (np.ptp(fitted) or 1) / 10)
         for panel in (qq_ax, scale_ax, leverage_ax):
             leave_empty(panel, "The fit is exact,\nso its residuals have no scale.")
         return figure
     _quantiles(qq_ax, standardized, index, farthest)
-    _against_fitted(scale_ax, fitted, np.sqrt(np.abs(standardized)), index, farthest)
+    _against_fitted(scale_ax, fitted, np.sqrt(np.abs(standardized)), index, farthest, fit.set_aside)
     scale_ax.set_ylim(bottom=0)
     if rows is not None and rows["cooks_d"].isna().all():
         leave_empty(leverage_ax, "Every row has leverage 1.")
@@ -134,9 +134,9 @@ def _not_shown(rows: pd.DataFrame) -> str:
     return f"Not shown, at leverage 1: {plural(len(labels), 'row') if len(labels) > 2 else few}"
 
 
-def _against_fitted(ax: Axes, fitted: Floats, values: Floats, index: pd.Index, named: Ints) -> None:
+def _against_fitted(ax: Axes, fitted: Floats, values: Floats, index: pd.Index, named: Ints, set_aside: Ints) -> None:
     scatter(ax, fitted, values)
-    add_trend(ax, fitted, values)
+    add_trend(ax, fitted, values, set_aside)
     name_rows(ax, fitted, values, index, named)
 
 
@@ -167,7 +167,7 @@ def _leverage(ax: Axes, rows: pd.DataFrame, rank: int, labels: int) -> None:
     reference_line(ax, y=0)
     scatter(ax, leverage, standardized)
     right = min(1.12 * leverage[~np.isnan(cooks)].max(), 1.0) or 1.0
-    ax.set(xlim=(0, right), ylim=ax.get_ylim())
+    ax.set(xlim=(-0.02 * right, right), ylim=ax.get_ylim())
     places, contours = np.linspace(0, right, 200)[1:-1], []
     for distance, style in ((0.5, ":"), (1, "--")):
         height = np.sqrt(distance * rank * (1 - places) / places)

@@ -98,8 +98,9 @@ class Overlay:
 
     def _remarks(self) -> str:
         remarks = [layer.remark for layer in self.layers]
-        if len(set(remarks)) == 1:
-            return remarks[0]
+        longest = max(remarks, key=len)
+        if all(remark and longest.startswith(remark) for remark in remarks):
+            return longest
         named = zip(self._names(), remarks, strict=True)
         return " ".join(f"{name}: {remark}" for name, remark in named if remark)
 

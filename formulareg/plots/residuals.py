@@ -60,10 +60,11 @@ def plot_residuals(fit: Fit, x: object, labels: int, ax: Axes | None) -> Axes:
     ax = axes(ax, size=(6.4, 4.2))
     reference_line(ax, y=0)
     ax.margins(y=0.08)
+    has_strips = False
     if variable is None:
         name, across = "Fitted value", without_rounding(fit.fitted)
     elif variable.kind in ("label", "boolean") or variable.name in stated_levels(fit.design):
-        name, across = variable.name, _strips(ax, variable, residuals)
+        name, across, has_strips = variable.name, _strips(ax, variable, residuals), True
     else:
         name, across = (
             axis_name(variable),
@@ -71,9 +72,8 @@ def plot_residuals(fit: Fit, x: object, labels: int, ax: Axes | None) -> Axes:
         )
         across += set_numbers(ax, variable, across)
     scatter(ax, across, residuals, opacity=0.7 if len(across) <= 100 else 0.5)
-    has_strips = len(ax.lines) > 1
     if not has_strips:
-        add_trend(ax, across, residuals)
+        add_trend(ax, across, residuals, fit.set_aside)
     set_labels(ax, x=name, y=kind)
     remark = "Diamonds are means. " * has_strips
     if missing := np.count_nonzero(np.isnan(across)):

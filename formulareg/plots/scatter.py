@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from formulareg.data.variable import Variable
+from formulareg.data.variable import NOWHERE, Variable
 from formulareg.errors import FormularegError
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.render.axes import AS_TYPED, PALETTE, VERMILION, halo, set_dates, short_label
@@ -115,9 +115,10 @@ def axis_name(variable: Variable) -> str:
     return variable.name + " (days)" * (variable.kind == "duration")
 
 
-def add_trend(ax: Axes, x: Floats, y: Floats) -> None:
-    """Draw a local linear smooth (loess) of `y`, if there are enough points to show one."""
+def add_trend(ax: Axes, x: Floats, y: Floats, without: Ints = NOWHERE) -> None:
+    """Draw a local linear smooth (loess) of `y`, `without` some rows, if enough are left."""
     finite = np.isfinite(x) & np.isfinite(y)
+    finite[without] = False
     x, y = x[finite], y[finite]
     if len(x) < _FEWEST_FOR_TREND or np.ptp(x) <= 1e-12 * np.abs(x).max():
         return

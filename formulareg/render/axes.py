@@ -33,6 +33,7 @@ PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY, YELLOW)
 
 _LONGEST_LABEL, _MOST_REMARK_LINES = 60, 5
 _LONGEST_TICK = 36
+_WIDEST = 13  # inches
 _SMALLEST_TYPE = 0.6  # as a share of the usual size
 # In font sizes: the usual width of a character, and the room that a line needs.
 _CHARACTER, _LINE = 0.6, 1.2
@@ -91,6 +92,13 @@ def axes(ax: Axes | None, *, size: tuple[float, float] | None = None) -> Axes:
     return ax
 
 
+def widen(ax: Axes, inches: float) -> None:
+    """Make a figure at least so wide, if it was opened here for these axes alone."""
+    figure: Any = ax.figure
+    if "_repr_mimebundle_" in vars(figure) and len(figure.axes) == 1:
+        figure.set_figwidth(max(figure.get_figwidth(), min(inches, _WIDEST)))
+
+
 def colors(count: int) -> list[str]:
     """Return a colour for each of so many series: the palette's, or else a ramp of lightness."""
     from matplotlib import colormaps
@@ -132,6 +140,8 @@ def value_label(value: object) -> str:
         return ", ".join(map(value_label, value))
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+    if isinstance(value, pd.Timestamp):
+        value = value.tz_localize(None).round("s")
     return format_label(value.round("s") if isinstance(value, pd.Timedelta) else value)
 
 
@@ -180,13 +190,16 @@ def dodged(count: int, width: float) -> NDArray[np.float64]:
 
 def set_levels(ax: Axes, levels: pd.Index) -> None:
     """Put a factor's levels at 0, 1, 2 and so on along x. Long names are wrapped if that helps."""
+    widen(ax, 1 + 0.15 * len(levels))
     ax.set_xlim(-0.6, len(levels) - 0.4)
-    set_categories(ax, "x", np.arange(len(levels)), levels)
-    ticks = [label.get_text() for label in ax.get_xticklabels()]
-    room = int(_LINE / _CHARACTER / line_height(ax, "x"))
-    wrapped = [textwrap.wrap(text, max(room, 1), break_long_words=False) for text in ticks]
-    if all(len(lines) <= 4 and max(map(len, lines), default=0) <= room for lines in wrapped):
-        ax.set_xticks(ax.get_xticks(), map("\n".join, wrapped), rotation=0, **AS_TYPED)
+    places, room = np.arange(len(levels)), int(_LINE / _CHARACTER / line_height(ax, "x"))
+    wrapped = [
+        textwrap.wrap(short_label(level), max(room, 1), break_long_words=False) for level in levels
+    ]
+    if room > 2 and all(len(lines) <= 4 and max(map(len, ["", *lines])) <= room for lines in wrapped):
+        ax.set_xticks(places, map("\n".join, wrapped), **AS_TYPED)
+    else:
+        set_categories(ax, "x", places, levels)
 
 
 def set_categories(

@@ -11,7 +11,7 @@ from matplotlib.legend import Legend
 from matplotlib.path import Path
 from numpy.typing import ArrayLike, NDArray
 
-from formulareg.render.axes import AS_TYPED, GREY, short_label
+from formulareg.render.axes import AS_TYPED, GREY, short_label, widen
 
 _LONGEST_ENTRY = 44
 _MOST_ENTRIES_INSIDE, _MOST_ENTRIES = 9, 24
@@ -64,6 +64,7 @@ def add_legend(
         beside = legend(1)
         beside.set_loc("upper left")
         beside.set_bbox_to_anchor((1, 1))
+        widen(ax, 5.8 + beside.get_window_extent().width / ax.figure.dpi)
         return
     legend(best.columns).set_loc(best.corner)
     if best.stretch > 1:
