@@ -61,7 +61,7 @@ class PlotMethods:
         at : dict, optional
             Values at which to hold columns. Several make a curve each; those of `x` extend it.
         mark : value or list, optional
-            Values of `x` at which to mark the prediction, with its interval.
+            Values of `x` at which to mark the prediction, with the interval of the widest band.
         points : {"adjusted", "observed", False}
             An adjusted point lies as far from the curve as its row does from its fitted value.
         bands : {True, False, "confidence", "prediction"}

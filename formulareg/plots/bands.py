@@ -93,10 +93,8 @@ def draw_levels(
     return lines, {kind: Line2D([], [], color=ink(), lw=7 * widths[kind]) for kind in bands.edges}
 
 
-def draw_marks(
-    ax: Axes, marks: Bands, palette: list[str], names: list[str], level: str
-) -> dict[str, Artist]:
-    """Mark predictions with their intervals. Return entries for the legend, with a few's values."""
+def draw_marks(ax: Axes, marks: Bands, palette: list[str], names: list[str]) -> dict[str, Artist]:
+    """Mark predictions with their widest intervals. Return legend entries, which list a few."""
     entries: dict[str, Artist] = {}
     ends = [*marks.edges.values()][-1] if marks.edges else np.full((2, *marks.centre.shape), np.nan)
     for group, color in enumerate(palette):
@@ -110,4 +108,4 @@ def draw_marks(
     if marks.centre.size <= _MOST_MARKS_LISTED:
         return entries
     key = Line2D([], [], marker="D", color=palette[0] if len(palette) == 1 else GREY, mec=ink())
-    return {f"Predictions, with {level} intervals" if marks.edges else "Predictions": key}
+    return {"Predictions": key}

@@ -134,7 +134,9 @@ def _not_shown(rows: pd.DataFrame) -> str:
     return f"Not shown, at leverage 1: {plural(len(labels), 'row') if len(labels) > 2 else few}"
 
 
-def _against_fitted(ax: Axes, fitted: Floats, values: Floats, index: pd.Index, named: Ints, set_aside: Ints) -> None:
+def _against_fitted(
+    ax: Axes, fitted: Floats, values: Floats, index: pd.Index, named: Ints, set_aside: Ints
+) -> None:
     scatter(ax, fitted, values)
     add_trend(ax, fitted, values, set_aside)
     name_rows(ax, fitted, values, index, named)

@@ -66,7 +66,10 @@ def plot_fit(
         )
     plan = plan_curves(fit, x, by, at, mark)
     curves, (name, restore) = curves_of(plan), _response_scale(plan, options.scale)
-    bands = _wanted(bands_of(plan, curves, options.alpha, restore), options.bands, plan)
+    # By default, many curves have no bands, which would hide each other.
+    has_room = plan.is_factor or len(curves.means) <= len(PALETTE)
+    asked = has_room if options.bands is True else options.bands
+    bands = _wanted(bands_of(plan, curves, options.alpha, restore), asked)
     points = points_of(plan, curves, adjust=options.points != "observed")
     chosen = _read_colors(options.color)
 
@@ -97,18 +100,23 @@ def plot_fit(
         is_alone = count == 1 and options.label is None and not earlier
         lines, keys = draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
     marks: dict[str, Artist] = {}
+    centre = "Fit" if restore is np.asarray else "Fitted median"
+    remark = _remark(plan, curves, centre, points if cloud else None)
     if cloud and len(aside := plan.fit.set_aside):
         marks["Set aside"] = _draw_crosses(ax, points.x[aside], restore(points.y[aside]))
     if plan.marks is not None:
         found = bands_of(plan, curves_at_marks(plan), options.alpha, restore)
-        found = found._replace(places=found.places + origin)
+        found = _wanted(found, "confidence" if options.bands == "confidence" else True)
         names = [value_label(value) for value in pd.Series(plan.marks).tolist()]
-        marks |= draw_marks(ax, found, palette, names, level(options.alpha))
+        marks |= draw_marks(ax, found._replace(places=found.places + origin), palette, names)
+        for kind in list(found.edges)[-1:]:
+            remark += f" Marks have {level(options.alpha)} {kind} intervals."
         overlay.heights += found.centre[np.isfinite(found.centre)].tolist()
     _limit_height(overlay, restore(points.y) if options.points else np.empty(0), bands)
-    set_labels(ax, x=plan.x if plan.is_factor else axis_name(variable[plan.x]), y=name)
+    if cloud or not earlier:
+        name += ", adjusted" * bool(cloud and points.adjusted)
+        set_labels(ax, x=plan.x if plan.is_factor else axis_name(variable[plan.x]), y=name)
 
-    centre = "Fit" if restore is np.asarray else "Fitted median"
     layer = Layer(
         name=centre,
         label=None if options.label is None else value_label(options.label),
@@ -120,16 +128,15 @@ def plot_fit(
         cloud=cloud,
         marks=marks,
         bands={_band_name(fit, kind, options.alpha): key for kind, key in keys.items()},
-        remark=_remark(plan, curves, centre, points if cloud else None),
+        remark=remark.strip(),
     )
     overlay.add(layer)
     return ax
 
 
-def _wanted(bands: Bands, asked: object, plan: CurvePlan) -> Bands:
-    """Keep the bands that were asked for. By default, many curves have none."""
-    has_room = plan.is_factor or len(bands.centre) <= len(PALETTE)
-    kinds = [asked] if isinstance(asked, str) else list(bands.edges) * bool(asked and has_room)
+def _wanted(bands: Bands, asked: object) -> Bands:
+    """Keep one kind of band, or all, or none."""
+    kinds = [asked] if isinstance(asked, str) else list(bands.edges) * bool(asked)
     return bands._replace(edges={kind: band for kind, band in bands.edges.items() if kind in kinds})
 
 

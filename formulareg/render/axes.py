@@ -196,7 +196,9 @@ def set_levels(ax: Axes, levels: pd.Index) -> None:
     wrapped = [
         textwrap.wrap(short_label(level), max(room, 1), break_long_words=False) for level in levels
     ]
-    if room > 2 and all(len(lines) <= 4 and max(map(len, ["", *lines])) <= room for lines in wrapped):
+    if room > 2 and all(
+        len(lines) <= 4 and max(map(len, ["", *lines])) <= room for lines in wrapped
+    ):
         ax.set_xticks(places, map("\n".join, wrapped), **AS_TYPED)
     else:
         set_categories(ax, "x", places, levels)

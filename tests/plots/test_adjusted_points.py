@@ -103,7 +103,11 @@ def test_a_robust_fit_crosses_out_its_outlier_and_shows_its_whole_residual(small
 )
 def test_bands_can_be_turned_off(small, bands, entries, lines):
     ax = fr.ols("y ~ x", small).plot_fit(bands=bands)
-    assert (keys(ax), len(ax.lines), len(ax.collections)) == (["Fit", *entries], lines, 1 + bool(bands))
+    assert (keys(ax), len(ax.lines), len(ax.collections)) == (
+        ["Fit", *entries],
+        lines,
+        1 + bool(bands),
+    )
 
 
 def test_fits_share_their_points_and_one_legend(small):
@@ -135,7 +139,13 @@ def test_other_rows_are_drawn_in_the_colour_of_their_curve(small):
 @pytest.mark.parametrize(("bands", "columns"), [(False, "obs_ci"), ("confidence", "mean_ci")])
 def test_a_mark_is_the_prediction_with_its_interval(small, bands, columns):
     ax = fr.ols("y ~ x", small).plot_fit(mark=[20], bands=bands)
-    peer = smf.ols("y ~ x", small).fit().get_prediction({"x": [20]}).summary_frame().iloc[0]
+    peer = (
+        smf.ols("y ~ x", small)
+        .fit()
+        .get_prediction(pd.DataFrame({"x": [20]}))
+        .summary_frame()
+        .iloc[0]
+    )
     low, high = peer[f"{columns}_lower"], peer[f"{columns}_upper"]
     assert_allclose(ax.lines[-1].get_xydata(), [[20, peer["mean"]]])
     assert_allclose(ax.collections[-1].get_segments(), [[[20, low], [20, high]]])

@@ -83,7 +83,8 @@ def test_adjusted_means_name_their_scale_and_leave_an_empty_cell_empty(small):
     sums = small.groupby("a")[["g", "w"]].sum()
     assert_allclose(rates.lines[0].get_ydata(), sums.g / sums.w)
     assert rates.get_ylabel() == "g per unit of w"
-    ax = fr.ols("y ~ a * b", small.drop(index=8)).plot_emmeans(["a", "b"])
+    with pytest.warns(fr.FormularegWarning, match="Not estimable"):
+        ax = fr.ols("y ~ a * b", small.drop(index=8)).plot_emmeans(["a", "b"])
     assert np.isnan([line.get_ydata() for line in ax.lines]).tolist() == [[0, 0, 0], [0, 1, 0]]
     assert "1 of the means cannot be estimated" in words(ax.texts)[0]
 
