@@ -39,9 +39,9 @@ def fit_robust(data: FitData, method: str, seed: int) -> "RobustFit":
     alone = _alone(solution, reweighted(sample, weights), (weights > 1 - 1e-12) & matters)
     if len(solution.basis) < found.rank or (not found.scale and _is_arbitrary(sample, alone)):
         raise DataError(
-            "Most of the rows can be fitted exactly, as when they have the same response, but "
-            "they do not determine every coefficient. So there is no scale by which to judge the "
-            "other rows. Leave out the tied rows, or use ols() or glm()."
+            "Most of the rows can be fitted exactly, but they do not determine every coefficient, "
+            "and leave no scale by which to judge the other rows. That happens when many responses "
+            "are tied, or there are few rows for each coefficient. Use fewer terms, ols() or glm()."
         )
     covariance = Covariance(
         description="MM sandwich" if method == "mm" else "Huber's", meat=found.meat

@@ -112,3 +112,11 @@ def test_dask_is_refused(frames):
     lazy = pytest.importorskip("dask.dataframe").from_pandas(frames["stars"], npartitions=2)
     with pytest.raises(fr.FormularegError, match=r"rlm\(\) needs all rows in one place"):
         fr.rlm(STARS, lazy)
+
+
+def test_plots_show_the_rows_set_aside(frames):
+    model, giants = fr.rlm(STARS, frames["stars"]), frames["stars"].loc[[10, 19, 29, 33]]
+    ax = model.plot_fit()
+    assert "Set aside" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert giants.to_numpy().tolist() in [c.get_offsets().tolist() for c in ax.collections]
+    assert_allclose(model.plot().axes[0].collections[0].get_offsets()[:, 1], model.resid)
