@@ -18,7 +18,6 @@ from formulareg.formula.evaluation import Binding
 from formulareg.formula.expression import Expression
 from formulareg.formula.names import Namespace
 from formulareg.formula.operands import conformed, operand
-from formulareg.formula.scope import may_change
 from formulareg.linalg.arrays import Ints
 
 _FITTED_ROWS = 100  # that are evaluated again beside new ones
@@ -88,10 +87,11 @@ def differs_beside_fitted(new: Sample, fitted: Sample | None) -> Expression | No
 def check_unchanged(sample: Sample) -> None:
     """Refuse to go on from a fit if a function of the caller's no longer gives its values.
 
-    A fit copies what the function reads, but a stored model holds only the function's name.
+    A fit copies what a plain function reads, but not what a method or a partial function does, and
+    a stored model holds only the function's name.
     """
     design = sample.design
-    keys = [RESPONSE, *design.factors] if any(map(may_change, design.constants.values())) else []
+    keys = [RESPONSE, *design.factors] if design.constants else []
     for key, binding in _bindings(sample, keys):
         if binding.plain:
             continue

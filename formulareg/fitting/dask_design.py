@@ -27,10 +27,10 @@ from formulareg.fitting.dask_rows import Partitions, varies_by_partition
 from formulareg.fitting.source import FitData, sample_cross_products
 from formulareg.formula import transforms
 from formulareg.formula.evaluation import Binding
-from formulareg.formula.expression import ORDERED
 from formulareg.formula.learning import Learned
 from formulareg.formula.names import Namespace, portable
 from formulareg.formula.parse import Formula, read_formula
+from formulareg.formula.rewrite import ORDERED
 from formulareg.formula.transforms import Recurrence, Transform
 from formulareg.linalg import cross_products
 from formulareg.linalg.arrays import Floats, Ints

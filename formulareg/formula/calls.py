@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulareg.formula.expression import CHOICES, MISSING_AWARE, REDUCTIONS, Step
+from formulareg.formula.rewrite import CHOICES, MISSING_AWARE, REDUCTIONS, Step
 from formulareg.formula.scope import names_in, users_code
 
 Rows = Any  # a mask, or False for no rows

@@ -17,8 +17,9 @@ import numpy as np
 
 from formulareg.errors import FormulaError
 from formulareg.formula import syntax
-from formulareg.formula.expression import REDUCTIONS, Expression, read_expression
+from formulareg.formula.expression import Expression, read_expression
 from formulareg.formula.parse import Formula, parse
+from formulareg.formula.rewrite import REDUCTIONS
 from formulareg.formula.syntax import QUOTE, Span, as_written, marked
 
 OPERATORS: dict[type, np.ufunc] = {

@@ -10,16 +10,11 @@ from formulareg.data.text_checks import refuse_disguised
 from formulareg.data.variable import NOWHERE, Variable
 from formulareg.errors import DataError, FormularegError, FormularegWarning
 from formulareg.formula.calls import Gaps, handles_missing
-from formulareg.formula.expression import (
-    MISSING_AWARE,
-    REDUCTIONS,
-    Expression,
-    Step,
-    too_many_arguments,
-)
+from formulareg.formula.expression import Expression, too_many_arguments
 from formulareg.formula.learning import Learning, PartialState
 from formulareg.formula.names import Namespace
 from formulareg.formula.operands import is_coded, operand
+from formulareg.formula.rewrite import MISSING_AWARE, REDUCTIONS, Step
 from formulareg.formula.scope import users_code
 from formulareg.formula.steps import Steps
 from formulareg.formula.transforms import Transform

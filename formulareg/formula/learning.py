@@ -14,8 +14,8 @@ import pandas as pd
 
 from formulareg.data.variable import NOWHERE, Variable, values_of
 from formulareg.errors import DataError
-from formulareg.formula.expression import Step
 from formulareg.formula.operands import ARRAYS, spread
+from formulareg.formula.rewrite import Step
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints, Mask
 

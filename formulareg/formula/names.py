@@ -16,9 +16,10 @@ from formulareg.data.partitions import is_lazy
 from formulareg.data.variable import Variable
 from formulareg.errors import DataError, FormulaError, did_you_mean
 from formulareg.formula import syntax
-from formulareg.formula.expression import Expression, Name
+from formulareg.formula.expression import Expression
 from formulareg.formula.operands import conformed
 from formulareg.formula.parse import Formula
+from formulareg.formula.rewrite import Name
 from formulareg.formula.scope import FrozenFunction, callers_variables, snapshot
 from formulareg.formula.splines import SPLINES
 from formulareg.formula.transforms import TRANSFORMS, from_patsy

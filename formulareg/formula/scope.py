@@ -77,13 +77,6 @@ def snapshot(value: Any) -> Any:
     return copied
 
 
-def may_change(constant: object) -> bool:
-    """Tell whether something that a fit holds is the caller's own, and not a copy."""
-    if isinstance(constant, FunctionType):
-        return is_users(constant.__code__)
-    return isinstance(constant, ModuleType | type) and constant.__name__ not in ("numpy", "pandas")
-
-
 def _copied(value: Any, done: dict[int, Any], attributes: frozenset[str] = frozenset()) -> Any:
     """Copy a value. Of a module or a class, only the settings among `attributes` are copied."""
     if id(value) in done:

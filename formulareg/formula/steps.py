@@ -16,7 +16,7 @@ from pandas.api.typing import SeriesGroupBy
 
 from formulareg.errors import DataError
 from formulareg.formula.calls import Call, Gaps, Rows
-from formulareg.formula.expression import ORDERED, Expression, Step
+from formulareg.formula.expression import Expression
 from formulareg.formula.learning import Learning
 from formulareg.formula.operands import (
     UNSUITED,
@@ -28,6 +28,7 @@ from formulareg.formula.operands import (
     widened,
     without_overflow,
 )
+from formulareg.formula.rewrite import ORDERED, Step
 from formulareg.formula.scope import SETTINGS
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints

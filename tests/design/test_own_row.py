@@ -3,6 +3,7 @@
 import math
 import pickle
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -174,3 +175,15 @@ def test_a_stored_model_refuses_a_function_that_has_changed(small, monkeypatch):
     for call in (lambda: model.predict(small[:1]), lambda: model.without([0]), lambda: groups["u"]):
         with pytest.raises(fr.FormulaError, match="has changed|no longer gives"):
             call()
+
+
+@pytest.mark.parametrize("term", ["fixed(x)", "each(x)", "powers['x'](x)"])
+def test_a_refit_is_refused_once_a_wrapped_function_has_changed(small, term):
+    degree = 2
+    powers = {"x": lambda values: values**degree}
+    fixed, each = partial(powers["x"]), np.vectorize(powers["x"])  # noqa: F841
+    model = fr.ols(f"y ~ {term}", small)
+    assert model.without(0).nobs == len(small) - 1
+    degree = 3
+    with pytest.raises(fr.FormulaError, match="no longer gives"):
+        model.without(0)

@@ -14,8 +14,9 @@ import numpy as np
 
 from formulareg.errors import FormularegError
 from formulareg.formula.curve import CurveFormula, Step
-from formulareg.formula.expression import Name, read_expression, too_many_arguments
+from formulareg.formula.expression import read_expression, too_many_arguments
 from formulareg.formula.names import Namespace
+from formulareg.formula.rewrite import Name
 from formulareg.formula.syntax import marked
 
 # For each argument of f(u, v), its derivative times g, as a function of g, f, u and v.
