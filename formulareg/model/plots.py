@@ -42,6 +42,7 @@ class PlotMethods:
         bands: str | bool = True,
         color: Any = None,
         label: str | None = None,
+        equation: bool = False,
         scale: str = "original",
         alpha: float = 0.05,
         ax: "Axes | None" = None,
@@ -70,6 +71,8 @@ class PlotMethods:
             The curve's colour, or one for each curve.
         label : str, optional
             The fit's name in the legend. Among several fits, the default is its formula.
+        equation : bool
+            Whether to write the fitted `equation` above the curve.
         scale : {"original", "fitted"}
             Whether a logarithm or a square root of the response is undone.
         alpha : float
@@ -91,7 +94,7 @@ class PlotMethods:
         """
         from formulareg.plots.fit import Options, plot_fit
 
-        options = Options(scale, alpha, points, bands, color, label)
+        options = Options(scale, alpha, points, bands, color, label, equation)
         return plot_fit(self._fit, x, by, at, mark, options, ax)
 
     def plot_residuals(self, x: Any = None, *, labels: int = 3, ax: "Axes | None" = None) -> "Axes":

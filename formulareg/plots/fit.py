@@ -19,6 +19,7 @@ from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
 from formulareg.plots.bands import Bands, bands_of, draw_curves, draw_levels, draw_marks
 from formulareg.plots.curves import CurvePlan, Curves, curves_at_marks, curves_of, plan_curves
+from formulareg.plots.equation import write_equation
 from formulareg.plots.overlay import Layer, Overlay
 from formulareg.plots.points import Points, has_offsets, has_rates, mean_name, points_of
 from formulareg.plots.scatter import MOST_POINTS, axis_name, jitter, scatter, set_numbers
@@ -50,6 +51,7 @@ class Options(NamedTuple):
     bands: object
     color: Any
     label: object
+    equation: bool
 
 
 def plot_fit(
@@ -99,7 +101,9 @@ def plot_fit(
         style = _STYLES[earlier % len(_STYLES) if plan.by else 0]
         is_alone = count == 1 and options.label is None and not earlier
         lines, keys = draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
-    marks: dict[str, Artist] = {}
+    marks: dict[str, Artist] = {}    if options.equation:
+        write_equation(ax, fit, ink() if plan.by else palette[0])
+
     centre = "Fit" if restore is np.asarray else "Fitted median"
     remark = _remark(plan, curves, centre, points if cloud else None)
     if cloud and len(aside := plan.fit.set_aside):

@@ -1,0 +1,55 @@
+"""A fit's equation, written above its curve."""
+
+import textwrap
+
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+
+from formulareg.errors import FormularegError
+from formulareg.fitting.fit import Fit
+from formulareg.render.axes import AS_TYPED
+from formulareg.reports.equation import equation
+
+_MOST_LINES = 8
+_CHARACTER, _LINE = 0.6, 1.4  # their width and height, in font sizes
+_MARGIN = 6  # in points
+_ID = "equation"
+
+
+def write_equation(ax: Axes, fit: Fit, color: str) -> None:
+    """Write the equation at the top left, under any earlier ones, and make room for it."""
+    size = FontProperties(size="small").get_size_in_points()
+    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    characters = max(int((width - 2 * _MARGIN) / (_CHARACTER * size)), 20)
+    lines = [
+        piece
+        for line in equation(fit).to_text(characters).splitlines()
+        for piece in textwrap.wrap(line, characters, subsequent_indent="    ")
+    ]
+    if len(lines) > _MOST_LINES:
+        raise FormularegError(
+            f"The equation takes {len(lines):,} lines, and a plot has room for {_MOST_LINES}. "
+            "Leave out equation=True, and print equation() instead."
+        )
+    above = sum(text.get_text().count("\n") + 1 for text in ax.texts if text.get_gid() == _ID)
+    ax.annotate(
+        "\n".join(lines),
+        (0, 1),
+        xytext=(_MARGIN, -_MARGIN - above * _LINE * size),
+        xycoords="axes fraction",
+        textcoords="offset points",
+        va="top",
+        size=size,
+        color=color,
+        gid=_ID,
+        **AS_TYPED,
+    )
+    share = min((len(lines) * _LINE * size + _MARGIN) / height, 0.5)
+    is_automatic = ax.get_autoscaley_on()
+    low, high = ax.dataLim.intervaly if is_automatic else ax.get_ylim()
+    top = low + (high - low) / (1 - share)
+    if is_automatic:  # the limits must stay free to follow a later fit
+        ax.update_datalim([(0, top)], updatex=False)
+        ax.autoscale_view()
+    else:
+        ax.set_ylim(top=top)
