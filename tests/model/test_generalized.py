@@ -215,13 +215,23 @@ def test_compare_keeps_probabilities_apart_from_densities(data):
     assert "different data" not in text
 
 
+def test_the_curve_of_a_rate_is_per_unit_of_exposure(data):
+    model = fr.poisson("visits ~ x", data, exposure="time")
+    ax = model.plot_fit()
+    x, curve = ax.lines[0].get_data()
+    assert_allclose(curve, model.predict({"x": x, "time": 1}))
+    assert_allclose(
+        np.sort(ax.collections[0].get_offsets()[:, 1]), np.sort(data.visits / data.time)
+    )
+
+
 def test_plots(data):
     model = fr.logit("answer ~ x", data)
     ax = model.plot_fit()
-    points = ax.collections[0].get_offsets()
+    points = np.asarray(ax.collections[0].get_offsets())
     assert ax.get_ylabel() == "Probability of answer = Yes"
     assert 10 <= len(points) <= 20
-    assert np.abs(points[:, 1] - model.predict({"x": points[:, 0].data})).mean() < 0.1
+    assert np.abs(points[:, 1] - model.predict({"x": points[:, 0]})).mean() < 0.1
     x, curve = ax.lines[0].get_data()
     assert_allclose(curve, model.predict({"x": x}))
     ax = model.plot_coefficients()

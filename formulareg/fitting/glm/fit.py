@@ -10,7 +10,6 @@ from scipy import special
 
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError
-from formulareg.fitting.absorb import Absorption
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.checks import overview, with_new_offsets, without_constant_levels
@@ -22,6 +21,7 @@ from formulareg.fitting.glm.separation import (
     LimitingEstimates,
     Separation,
     describe_separation,
+    limits_of_new_rows,
     separation_note,
 )
 from formulareg.fitting.glm.specification import Specification, offsets_of
@@ -29,8 +29,6 @@ from formulareg.fitting.glm.submodels import Submodels
 from formulareg.fitting.links import Link
 from formulareg.fitting.source import FitData, InMemory
 from formulareg.linalg.arrays import Floats, Mask
-from formulareg.linalg.doubled import exactly
-from formulareg.linalg.solver import lower_order_rows
 
 # Overdispersion is clear if the variance is this many times the model's, with so small a p-value.
 CLEAR_RATIO, CLEAR_PVALUE = 1.2, 0.001
@@ -192,30 +190,10 @@ class GeneralizedFit(Fit):
     def means(self, sample: Sample) -> tuple[Floats, Mask]:
         """Return new rows' linear predictors, less offsets. They are infinite if separated."""
         values, estimable = super().means(sample)
-        if self.separation and self.absorption:
-            for direction in reversed(self.likelihood.separating):
-                moves = self._absorbed_times(self.absorption, direction, sample)
-                values = np.where(np.abs(moves) > MOVED, np.copysign(np.inf, moves), values)
-            estimable |= np.isinf(values)
-        elif self.separation:
-            for rows, block in sample.blocks(self.likelihood.shift):
-                limits = self.likelihood.limits(block.times)
-                limits *= (np.abs(block.times(self.separation.null)) <= MOVED).all(axis=0)
-                values[rows] = np.where(limits, np.copysign(np.inf, limits), values[rows])
-                estimable[rows] |= limits != 0
-        return values, estimable
-
-    def _absorbed_times(self, absorption: Absorption, parameters: Floats, sample: Sample) -> Floats:
-        """Return xθ for new rows, as the prediction of a fit that had these parameters."""
-        layout, ends = self.design.columns.layout, np.cumsum(list(map(len, absorption.levels)))
-        coefficients, *effects = np.split(parameters.copy(), layout.size + np.append(0, ends[:-1]))
-        unshifted = lower_order_rows(layout, self.likelihood.shift, coefficients[:, None])
-        coefficients[layout.lower_order] = unshifted[:, 0]
-        solution = replace(
-            self.solution, residual=exactly(-coefficients), null=self.solution.null[:0]
-        )
-        moved = replace(absorption, effects=tuple(effect[None] for effect in effects))
-        return moved.predictions(solution, self.rows("predict()"), sample)[0]
+        if self.separation is None:
+            return values, estimable
+        limits = limits_of_new_rows(self, self.likelihood, self.separation, sample)
+        return np.where(limits, np.copysign(np.inf, limits), values), estimable | (limits != 0)
 
     def fill_means(self, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:
         """Write the rows' `means` and, below them, their variances; NaN if they are infinite."""
@@ -309,19 +287,10 @@ class GeneralizedFit(Fit):
 
     @property
     def log_likelihood(self) -> float:
-        """The log-likelihood. As in R, a dispersion in it is taken to be the mean deviance."""
-        given, (deviance, _, _, saturated, weight, *_) = self.specification, self.measures
-        if given.is_quasi:
-            return math.nan
-        if given.family.is_discrete:
-            return saturated - deviance / 2
-        if self.is_exact:
+        """The log-likelihood; NaN for a quasi family."""
+        if self.is_exact and not self.specification.is_quasi:
             return math.inf
-        if given.family_name == "gamma":
-            shape = weight / deviance
-            return saturated + weight * (shape * (math.log(shape) - 1) - math.lgamma(shape) - 0.5)
-        spread = math.log(math.tau * deviance / self.nobs)
-        return (self.row_counts.log_weights - self.nobs * (spread + 1)) / 2
+        return self.measures.log_likelihood(self.specification, self.row_counts)
 
     @property
     def likelihood_parameters(self) -> int:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from formulareg.design.rows import RowCounts
 from formulareg.fitting.glm.likelihood import Likelihood, Observations
 from formulareg.fitting.glm.newton import newton_from
 from formulareg.fitting.glm.passes import Passes, Solved
@@ -46,6 +47,19 @@ class Measures(NamedTuple):
     weight: float
     spread_statistic: float
     spread_df: float
+
+    def log_likelihood(self, given: Specification, rows: RowCounts) -> float:
+        """Return the log-likelihood. As in R, any dispersion in it is the mean deviance."""
+        if given.is_quasi:
+            return math.nan
+        if given.family.is_discrete:
+            return self.saturated - self.deviance / 2
+        if given.family_name == "gamma":
+            shape = self.weight / self.deviance
+            each = shape * (math.log(shape) - 1) - math.lgamma(shape) - 0.5
+            return self.saturated + self.weight * each
+        spread = math.log(math.tau * self.deviance / rows.used)
+        return (rows.log_weights - rows.used * (spread + 1)) / 2
 
 
 def measure(passes: Passes, solved: Solved, average: float, *, has_constant: bool) -> Measures:
@@ -103,13 +117,11 @@ def _null_parameters(passes: Passes, solved: Solved, average: float) -> Floats:
     if data.absorbs:
         data = data._replace(source=InMemory(replace(data.source.whole("absorb="), absorbed=())))
     plain = Passes(data, Likelihood(given, passes.likelihood.shift))
+    constant, link = np.eye(1, len(solved.parameters)), given.family.link
+    if not (passes.levels or given.columns.keys() - {"trials"}):
+        return np.asarray(constant[0] * link.function(np.array(average)))
     total, weight, offsets = plain.fold(_totals)
-    constant = np.eye(1, len(solved.parameters))
-    with np.errstate(divide="ignore"):
-        eta = float(given.family.link.function(total / weight if weight else np.array(average)))
-    parameters: Floats = constant[0] * (eta - offsets / weight)
-    if not given.columns.keys() - {"trials"}:
-        return parameters
+    parameters: Floats = constant[0] * (link.function(total / weight) - offsets / weight)
     newton = replace(newton_from(plain, solved), directions=constant)
     progress = newton.run(parameters, _NULL_STEPS)
     return progress.parameters if progress.converged else parameters * np.nan

@@ -7,19 +7,22 @@ Along v those rows come to be fitted exactly, and the other rows determine the *
 found and checked in every row. The size of an estimate plays no part.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from formulareg.design.columns import Columns
+from formulareg.design.sample import Sample
 from formulareg.errors import listing, plural
 from formulareg.fitting.estimates import Estimates
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.families import Family
-from formulareg.fitting.glm.likelihood import MOVED, Observations
+from formulareg.fitting.glm.likelihood import MOVED, Likelihood, Observations
 from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.fitting.glm.specification import Specification
 from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.doubled import exactly
 from formulareg.linalg.solver import lower_order_rows
 
 _MOST_ROUNDS = 12
@@ -130,6 +133,32 @@ def _limit(constraints: Floats, coefficient: Floats) -> float:
         if nnls(constraints.T, target, maxiter=30 * len(constraints))[1] <= _NEGLIGIBLE:
             return sign * np.inf
     return np.nan
+
+
+def limits_of_new_rows(
+    fit: Fit, likelihood: Likelihood, separation: Separation, sample: Sample
+) -> Floats:
+    """Return 1 or −1 in the rows whose η the separating directions take to ±∞, and else 0."""
+    if fit.absorption:
+        times = partial(_times_with_effects, fit, likelihood.shift, sample)
+        return likelihood.limits(lambda directions: np.array(list(map(times, directions))))
+    limits = np.empty(len(sample))
+    for rows, block in sample.blocks(likelihood.shift):
+        estimable = (np.abs(block.times(separation.null)) <= MOVED).all(axis=0)
+        limits[rows] = likelihood.limits(block.times) * estimable
+    return limits
+
+
+def _times_with_effects(fit: Fit, shift: Floats, sample: Sample, parameters: Floats) -> Floats:
+    """Return xθ for new rows, as the prediction of a fit that had these parameters."""
+    assert fit.absorption
+    layout = fit.design.columns.layout
+    starts = np.cumsum([layout.size, *map(len, fit.absorption.levels)])[:-1]
+    coefficients, *effects = np.split(parameters.copy(), starts)
+    coefficients[layout.lower_order] = lower_order_rows(layout, shift, coefficients[:, None])[:, 0]
+    solution = replace(fit.solution, residual=exactly(-coefficients), null=fit.solution.null[:0])
+    absorption = replace(fit.absorption, effects=tuple(effect[None] for effect in effects))
+    return np.nan_to_num(absorption.predictions(solution, fit.rows("predict()"), sample)[0])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
