@@ -101,9 +101,7 @@ def plot_fit(
         style = _STYLES[earlier % len(_STYLES) if plan.by else 0]
         is_alone = count == 1 and options.label is None and not earlier
         lines, keys = draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
-    marks: dict[str, Artist] = {}    if options.equation:
-        write_equation(ax, fit, ink() if plan.by else palette[0])
-
+    marks: dict[str, Artist] = {}
     centre = "Fit" if restore is np.asarray else "Fitted median"
     remark = _remark(plan, curves, centre, points if cloud else None)
     if cloud and len(aside := plan.fit.set_aside):
@@ -120,6 +118,8 @@ def plot_fit(
     if cloud or not earlier:
         name += ", adjusted" * bool(cloud and points.adjusted)
         set_labels(ax, x=plan.x if plan.is_factor else axis_name(variable[plan.x]), y=name)
+    if options.equation:
+        write_equation(ax, fit, ink() if plan.by else palette[0])
 
     layer = Layer(
         name=centre,
