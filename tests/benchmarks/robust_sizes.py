@@ -44,6 +44,9 @@ def designs():
     yield "the same, a regressor by cluster", trial(mixed, 8), "z + x", "z", {}
     yield "30 nearly even, 4 treated", trial(lognormal(30, 0.3), 4), "d", "d", {}
     yield "one of 600 rows and 30 of 20", trial([600] + [20] * 30, 10), "d", "d", {}
+    yield "2 of 200 rows and 10 of 5 treated, 30 not", trial([200] * 2 + [5] * 40, 12), "d", "d", {}
+    yield "2 of 300 rows treated, 28 of 10 not", trial([300] * 2 + [10] * 28, 2), "d", "d", {}
+    yield "3 of 20 rows and 12 of 1 treated, 30 not", trial([20] * 3 + [1] * 42, 15), "d", "d", {}
     yield "40 of 10 rows, 20 treated", trial([10] * 40, 20), "d", "d", {}
     yield "50 of 20 rows, 25 treated", trial([20] * 50, 25), "d + x", "d", {}
     yield "400 of 4 rows, 42 treated", trial([4] * 400, 42), "d", "d", {}

@@ -27,14 +27,15 @@ _SINGULAR = 1e-9
 
 
 def bias_reduced(
-    fit: Fit, kind: str, extra: Floats | None, mean_weight: float | None
+    fit: Fit, kind: str, extra: Floats | None, mean_weight: float | None, shared: float = 0
 ) -> tuple[Floats, ScoreMoments]:
     """Return the meat of CR2 or CR3, and what its degrees of freedom need.
 
     `extra` holds any `crossed_effects`. The errors' variances are supposed inverse to the weights,
     unless the `mean_weight` is given. They are then supposed equal, as under sampling weights.
+    For CR3's degrees of freedom, a cluster's errors may also have a `shared` variance.
     """
-    _, products = cluster_cross_products(fit, extra, mean_weight)
+    _, products, totals = cluster_cross_products(fit, extra, mean_weight)
     rank, width = fit.rank, products.shape[1] - 1
     ridge = _RIDGE * np.einsum("gii->g", products) + np.finfo(float).tiny
     rows = np.linalg.cholesky(products + ridge[:, None, None] * np.eye(width + 1)).swapaxes(1, 2)
@@ -53,18 +54,40 @@ def bias_reduced(
     scores = np.einsum("gik,gi->gk", adjusted, residuals)
     own = rotated.swapaxes(1, 2) @ (values[:, :, None] * rotated)
     moments = ScoreMoments(own, columns.swapaxes(1, 2) @ adjusted, link)
+    if shared:
+        moments = _with_cluster_effects(moments, totals * math.sqrt(shared))
     return scores.T @ scores * fit.working.ssr, moments
+
+
+def _with_cluster_effects(moments: ScoreMoments, totals: Floats) -> ScoreMoments:
+    """Add a random effect for each cluster to the errors, as Imbens and Kolesár (2016) do.
+
+    With T for a cluster's `totals` of Q and P for its loadings, the effect of cluster h adds
+    −T_hᵀP_g c to the score of each cluster g, and for CR3 aᵀc = T_hᵀ(c + P_h c) to its own.
+    """
+    loadings, (_, width, rank) = moments.loadings, moments.loadings.shape
+    through_fit = np.einsum("gi,gik->gk", totals, loadings)
+    direct, spread = totals[:, :rank] + through_fit, totals.T @ totals
+    both = direct[:, :, None] * (direct / 2 - through_fit)[:, None, :]
+    own = both + both.swapaxes(1, 2) + loadings.swapaxes(1, 2) @ spread @ loadings
+    identity = np.eye(width)
+    return ScoreMoments(
+        moments.own + own,
+        np.hstack([loadings, totals[:, :, None] * direct[:, None, :]]),
+        np.block([[moments.link + spread, -identity], [-identity, 0 * identity]]),
+    )
 
 
 def cluster_cross_products(
     fit: Fit, extra: Floats | None, mean_weight: float | None = None
-) -> tuple[pd.Index, Floats]:
-    """Return the clusters, and their `cross_product_sums` for residuals scaled to length 1."""
+) -> tuple[pd.Index, Floats, Floats]:
+    """Return the clusters, their cross-products of [Q, `extra`, e / ‖e‖], and their totals of Q."""
     summarise = partial(cross_product_sums, fit.solution, extra, mean_weight)
     (found,) = fit.working.source.reduce(summarise, merge)
     width = math.isqrt(len(found.sums))
-    scale = np.append(np.ones(width - 1), 1 / math.sqrt(fit.working.ssr or 1))
-    return found.labels, found.sums.T.reshape(-1, width, width) * np.outer(scale, scale)
+    sums = found.sums.T.reshape(-1, width, width)
+    scale = np.append(np.ones(width - 2), 1 / math.sqrt(fit.working.ssr or 1))
+    return found.labels, sums[:, :-1, :-1] * np.outer(scale, scale), sums[:, -1, :-2]
 
 
 def crossed_factors(sample: Sample) -> list[Variable]:

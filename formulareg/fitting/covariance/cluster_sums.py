@@ -134,14 +134,14 @@ def leverage_sums(
 def cross_product_sums(
     solution: Solution, extra: Floats | None, mean_weight: float | None, sample: Sample
 ) -> list[ByCluster]:
-    """Sum each cluster's cross-products of √W [Q, `extra`, e], flattened.
+    """Sum each cluster's cross-products of √W [Q, `extra`, e, 1], flattened.
 
-    Given the `mean_weight` m, they are of [Q √m, W Q / √m, e √m] instead.
+    Given the `mean_weight` m, they are of [Q √m, W Q / √m, e √m, √m] instead.
     """
     (group,) = sample.groups
     codes, labels = sample.cells(group)
     rank = len(solution.basis)
-    width = 1 + (2 * rank if mean_weight else rank) + (0 if extra is None else len(extra))
+    width = 2 + (2 * rank if mean_weight else rank) + (0 if extra is None else len(extra))
     sums = np.zeros((len(labels), width, width))
     order = None if len(labels) <= _FEW_CLUSTERS else rows_in_order(codes)
     for some in sample.slices(min(max(WHITENED_VALUES // width, 256), BLOCK_ROWS)):
@@ -152,7 +152,7 @@ def cross_product_sums(
         if mean_weight:
             precisions = np.asarray(sample.precisions(rows)) / mean_weight
             parts, weights = [whitened, whitened * precisions], weights / precisions
-        columns = np.vstack([*parts, solution.residuals(block)])
+        columns = np.vstack([*parts, solution.residuals(block), np.ones(whitened.shape[1])])
         if weights is not None:
             columns *= np.sqrt(weights)
         _add_cross_products(sums, columns, codes[rows])

@@ -33,6 +33,7 @@ from formulareg.linalg.solver import Solution
 MANY_CLUSTERS = 40
 CLUSTERS_PER_REGRESSOR = 20  # for each one that varies only between clusters
 EVEN_SIZES = 0.9  # the least effective number of clusters by size, as a share of their number
+DESIGN_EFFECT = 4  # how much correlation is supposed to inflate the variance of the largest cluster
 
 _SAMPLED_ROWS = 2**14
 _MOST_EXAMINED, _RAREST_EXAMINED = 64, 16
@@ -236,10 +237,12 @@ def _effects_not_nested(fit: Fit) -> int:
 def _cr2_or_cr3(fit: Fit, sizes: Floats, covariance: Covariance) -> Covariance:
     """Add the meat of the kind that was named, or else of CR2 where it is safe, and CR3 if not."""
     kind, extra, mean_weight = covariance.kind, crossed_effects(fit, len(sizes)), None
-    is_exact = extra is not None or not fit.absorption
+    is_exact, shared = extra is not None or not fit.absorption, 0.0
     if kind == "cluster":
         is_even = _effective(sizes) >= EVEN_SIZES * len(sizes) and not fit.weights_name
         kind = "CR2" if is_even and is_exact else "CR3"
+        if not is_even:  # under correlation, large clusters count for more than their rows
+            shared = (DESIGN_EFFECT - 1) / sizes.max()
     elif kind == "CR2" and fit.weights_name and _may_be_sampling_weights(fit):
         mean_weight = sizes.sum() / fit.nobs
     columns = fit.rank * (2 if mean_weight else 1)
@@ -249,7 +252,7 @@ def _cr2_or_cr3(fit: Fit, sizes: Floats, covariance: Covariance) -> Covariance:
             f"{MOST_VALUES:,}, and so may rows × absorbed levels that cross clusters. Use "
             'cov_type="cluster".'
         )
-    meat, moments = bias_reduced(fit, kind, extra, mean_weight)
+    meat, moments = bias_reduced(fit, kind, extra, mean_weight, shared)
     description = f"{covariance.description}, {kind}"
     return replace(covariance, description=description, meat=meat, moments=moments)
 

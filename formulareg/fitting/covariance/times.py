@@ -1,5 +1,6 @@
 """Place rows in time, in whole steps, for the covariances that allow for autocorrelation."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,14 @@ from formulareg.linalg.arrays import Floats, Ints
 
 _CALENDAR_SLACK = 1.15  # a month may be this much longer than another
 _LEAST_REGULAR = 0.1  # the share of the gaps that must be the shortest, for that to be the step
+_TIMES = ("date", "duration")
+# What the year is multiplied by, the greatest value of the last part, and the remedy.
+_DIGITS_OF_DATES = (
+    (10, 4, "4 * year + quarter"),
+    (100, 12, 'pd.to_datetime(..., format="%Y%m"), or 12 * year + month'),
+    (100, 53, "the date on which each week starts"),
+    (10_000, 31, 'pd.to_datetime(..., format="%Y%m%d")'),
+)
 
 
 def with_time(sample: Sample, kind: str) -> Sample:
@@ -20,56 +29,68 @@ def with_time(sample: Sample, kind: str) -> Sample:
         return sample
     index = sample.all_index
     levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
-    dated = [
-        i
-        for i, one in enumerate(levels)
-        if Variable("", values_of(one[:1])).kind == "date" or isinstance(one, pd.PeriodIndex)
-    ]
+    dated = [i for i, one in enumerate(levels) if Variable("", values_of(one[:1])).kind in _TIMES]
     if len(dated) == 1:
         dates = index.get_level_values(dated[0])
         time = Variable(str(dates.name or "the index"), values_of(dates))
         if len(sample.among_used(time.missing)):
             raise DataError("Some dates of the index are missing. Leave those rows out.")
         return replace(sample, extras=sample.extras | {"time": time})
-    if len(levels) > 1 or kind == "DK" or sample.absorbed or "panel" in sample.extras:
-        panel = ', panel="firm"' * (kind == "HAC")
+    is_panel = len(levels) > 1 or kind == "DK" or sample.absorbed or "panel" in sample.extras
+    if is_panel or _may_be_times_out_of_order(index):
+        example = f'cov_type="{kind}", time="year"'
+        if kind == "HAC":
+            example += ', panel="firm". For one series in order, pass time=range(len(data))'
         raise FormularegError(
             f"{kind} errors need each row's time here, since the order of the rows may not give "
-            f'it. Pass time=, as in cov_type="{kind}", time="year"{panel}.'
+            f"it. Pass time=, as in {example}."
         )
     return sample
 
 
+def _may_be_times_out_of_order(index: pd.Index) -> bool:
+    """Tell whether named numbers such as years, or text such as 2020-01, repeat or are unsorted."""
+    is_named_number = index.name is not None and pd.api.types.is_numeric_dtype(index)
+    return bool(is_named_number or re.match(r"\d{4}-\d\d", str(index[0]))) and not (
+        index.is_unique and (index.is_monotonic_increasing or index.is_monotonic_decreasing)
+    )
+
+
 def ticks(name: str, times: pd.Index) -> Floats:
     """Return distinct times as numbers. Days that are all weekdays are counted in weekdays."""
-    if isinstance(times, pd.DatetimeIndex):
-        local = times.tz_localize(None)
-        days = local.to_numpy().astype("datetime64[D]")
+    variable = Variable(name, values_of(times))
+    if variable.kind == "date":
+        days = variable.times.tz_localize(None).to_numpy().astype("datetime64[D]")
         if len(np.unique(days)) == len(days) and np.is_busday(days).all():
-            return np.busday_count(days.min(), days).astype(float)
-    if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex):
-        counts = times.array.asi8  # type: ignore[attr-defined]
+            return np.asarray(np.busday_count(days.min(), days), dtype=float)
+    if variable.kind in _TIMES:
+        counts = variable.times.asi8
         return np.asarray(counts - counts.min(), dtype=float)
-    if not pd.api.types.is_numeric_dtype(times) or not np.isfinite(times.to_numpy(float)).all():
+    if variable.kind == "label" or len(variable.not_finite):
         raise DataError(
             f"time= must hold finite numbers, dates or periods, and {name} does not. Convert it, "
             "as with pd.to_datetime or pd.PeriodIndex."
         )
-    numbers = times.to_numpy(float)
-    _refuse_digits_of_dates(name, numbers)
-    return numbers
+    _refuse_digits_of_dates(name, variable.numbers)
+    return variable.numbers
 
 
 def _refuse_digits_of_dates(name: str, numbers: Floats) -> None:
     """Refuse numbers such as 202012 and 202101, between which there would seem to be a gap."""
-    for scale, last, layout in ((100, 12, "%Y%m"), (10_000, 1231, "%Y%m%d")):
-        years, rest = np.divmod(numbers, scale)
-        is_like = ((years >= 1800) & (years <= 2200) & (rest >= 1) & (rest <= last)).all()
-        if is_like and np.ptp(years) and np.ptp(rest) and (rest % 100 <= 31).all():
-            raise DataError(
-                f"{name} seems to hold dates written as digits, such as {numbers[0]:.0f}, whose "
-                f'differences are not times. Use pd.to_datetime(..., format="{layout}").'
-            )
+    for scale, most, remedy in _DIGITS_OF_DATES:
+        for digits in (numbers, np.round(numbers * scale, 6)):  # 202012, or 2020.12
+            if digits.min() < 1800 * scale or digits.max() > 2200 * scale:
+                continue
+            leading, last = np.divmod(digits, min(scale, 100))
+            if (
+                np.isin(last, range(1, most + 1)).all()
+                and np.ptp(leading)
+                and np.ptp(digits % scale)
+            ):
+                raise DataError(
+                    f"{name} seems to hold dates written as digits, such as {numbers[0]:.10g}, "
+                    f"whose differences are not times. Use {remedy}."
+                )
 
 
 def in_time_order(times: Floats, units: Ints | None, name: str) -> tuple[Ints, Floats]:

@@ -40,7 +40,7 @@ def bootstrap_test(fit: Fit, given: object, draws: int, seed: int, alpha: float)
     frame = pd.DataFrame(
         linear.tabulate(fit.estimates, functions, index, alpha=alpha, null=stated.values)
     )
-    labels, products = cluster_cross_products(fit, crossed_effects(fit, clusters))
+    labels, products, _ = cluster_cross_products(fit, crossed_effects(fit, clusters))
     # The draws must not depend on the order of the rows, or of the partitions.
     products = products[np.argsort(labels.astype(str))]
     found = np.full((len(frame), 3), np.nan)

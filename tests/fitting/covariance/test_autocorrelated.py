@@ -124,3 +124,46 @@ def test_a_panel_indexed_by_date_is_not_taken_for_one_series(panel):
     assert_allclose(
         model.bse, fr.ols("y ~ x", panel, cov_type="HAC", panel="firm", time="year").bse
     )
+
+
+MONTHS, DAYS = (pd.date_range("2020-01-06", periods=80, freq=step) for step in ("MS", "D"))
+QUARTERS, WEEKS = pd.period_range("2000Q1", periods=80, freq="Q"), np.arange(80)
+
+
+@pytest.mark.parametrize(
+    "digits",
+    [
+        QUARTERS.year * 10 + QUARTERS.quarter,
+        QUARTERS.year + QUARTERS.quarter / 10,
+        MONTHS.year + MONTHS.month / 100,
+        202001 + WEEKS // 52 * 100 + WEEKS % 52,
+        DAYS.strftime("%Y%m%d").astype(int),
+    ],
+)
+def test_dates_written_as_digits_are_refused(digits):
+    with pytest.raises(fr.DataError, match="dates written as digits"):
+        fr.ols("y ~ x", series().assign(t=digits), cov_type="HAC", time="t")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.array(MONTHS.date, dtype="date32[pyarrow]"),
+        pd.array(MONTHS, dtype="timestamp[us][pyarrow]"),
+        DAYS - DAYS[0],
+    ],
+)
+def test_arrow_dates_and_durations_are_times(times):
+    shuffled = series().assign(t=times).sample(frac=1, random_state=0)
+    expected = fr.ols("y ~ x", series(), cov_type="HAC").bse
+    assert_allclose(fr.ols("y ~ x", shuffled, cov_type="HAC", time="t").bse, expected)
+    assert_allclose(fr.ols("y ~ x", shuffled.set_index("t"), cov_type="HAC").bse, expected)
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(1900, 1980, name="year"), MONTHS.astype(str)])
+def test_an_index_that_may_be_times_must_be_in_order(index):
+    frame, expected = series().set_index(index), fr.ols("y ~ x", series(), cov_type="HAC").bse
+    assert_allclose(fr.ols("y ~ x", frame[::-1], cov_type="HAC").bse, expected)
+    for disordered in (frame.sample(frac=1, random_state=0), frame.iloc[np.arange(80) // 2]):
+        with pytest.raises(fr.FormularegError, match="need each row's time"):
+            fr.ols("y ~ x", disordered, cov_type="HAC")

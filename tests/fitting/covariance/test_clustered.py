@@ -92,7 +92,37 @@ def test_each_prediction_has_its_own_df(panel):
 def test_the_kind_that_cluster_chooses(sizes, treated, kind):
     model = fr.ols(FORMULA, trial(sizes, treated), cov_type="cluster", groups="firm")
     assert f", {kind};" in model.summary().facts["Covariance"]
-    assert_allclose(model.tidy(), model.fit(cov_type=kind, groups="firm").tidy(), rtol=1e-12)
+    named = model.fit(cov_type=kind, groups="firm")
+    assert_allclose(model.bse, named.bse, rtol=1e-12)
+    assert np.allclose(model.tidy().df, named.tidy().df, rtol=1e-12) == (kind != "CR3")
+
+
+@pytest.mark.parametrize("absorb", [None, "year", "firm"])
+def test_the_df_of_uneven_clusters_allow_for_a_random_effect(panel, absorb):
+    model = fr.ols(FORMULA, panel, weights="w", absorb=absorb, cov_type="cluster", groups="firm")
+    roots, firms = np.sqrt(panel[["w"]].to_numpy()), pd.get_dummies(panel.firm).to_numpy()
+    others = pd.get_dummies(panel[absorb]) if absorb else np.ones(len(panel))
+    design = np.column_stack([panel.treated, panel.x, others]) * roots
+    tested, maker = np.linalg.pinv(design)[:2], np.eye(len(panel)) - design @ np.linalg.pinv(design)
+    errors = np.eye(len(panel)) + 3 / (panel.w @ firms).max() * (roots * firms) @ (roots * firms).T
+    scores = [tested[:, g] @ np.linalg.pinv(maker[g][:, g], 1e-9) @ maker[g] for g in firms.T]
+    covariances = [score @ errors @ score.T for score in np.swapaxes(scores, 0, 1)]
+    expected = [np.trace(c) ** 2 / np.trace(c @ c) for c in covariances]
+    assert_allclose(model.tidy().df[["treated", "x"]], expected, rtol=1e-7)
+
+
+def test_two_large_clusters_among_small_ones_keep_the_size():
+    frame, rng = trial([200] * 2 + [5] * 40, 12), np.random.default_rng(1)
+    df = fr.ols("y ~ treated", frame, cov_type="cluster", groups="firm").tidy().df["treated"]
+    sizes = np.bincount(frame.firm)
+    means = rng.normal(size=(20_000, 42)) * np.sqrt(0.5 + 0.5 / sizes)
+    estimate = variance = 0
+    for arm, sign in ((slice(12), 1), (slice(12, None), -1)):  # the jackknife of two means
+        shares = sizes[arm] / sizes[arm].sum()
+        mean = means[:, arm] @ shares
+        estimate += sign * mean
+        variance += (means[:, arm] - mean[:, None]) ** 2 @ (shares / (1 - shares)) ** 2
+    assert 0.02 < np.mean(estimate**2 / variance > stats.f.isf(0.05, 1, df)) < 0.07
 
 
 def test_a_model_too_large_for_the_corrections(panel, monkeypatch):
