@@ -269,20 +269,20 @@ def prepare_subset(
     return replace(subset, source=sample.source), row_counts
 
 
-def with_groups(sample: Sample, groups: Any) -> Sample:
-    """Return the same rows with other clusters."""
+def with_groups(sample: Sample, groups: Any, option: str = "groups") -> Sample:
+    """Return the same rows with other clusters, or other columns for an `option` like them."""
     # A model that was loaded from a file has only the columns that it used.
-    known = {v.name: v for v in (*sample.variables.values(), *sample.absorbed, *sample.groups)}
-    table = sample.source or Dataset.of(known, sample.all_index)
+    known = *sample.extras.values(), *sample.variables.values(), *sample.absorbed, *sample.groups
+    table = sample.source or Dataset.of({v.name: v for v in known}, sample.all_index)
     is_flat = isinstance(groups, np.ndarray) and groups.shape == (len(sample),)
     if is_flat and sample.positions is not None:  # it has a label for each row that was used
         groups = groups[np.searchsorted(sample.positions[1:], range(len(table.index)), "right")]
-    found = table.variables(groups, "groups")
+    found = table.variables(groups, option)
     for group in found:
         if len(lacking := sample.among_used(group.missing)):
             raise DataError(
                 f"{group.name} is missing in {describe_rows(lacking, sample.all_index)} of those "
-                "fitted. Pass groups= to ols(), which leaves such rows out."
+                f"fitted. Pass {option}= to ols(), which leaves such rows out."
             )
     # The rows that lack one of the earlier clusters must stay out of any later fit.
     earlier = {f"clusters {group.name}": group for group in sample.groups if len(group.missing)}

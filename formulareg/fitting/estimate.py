@@ -8,7 +8,7 @@ from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare, prepare_subset, with_groups
 from formulareg.design.new_rows import check_unchanged
 from formulareg.errors import DataError, check_choice, warn
-from formulareg.fitting.covariance import SERIAL, CovarianceOptions, with_covariance
+from formulareg.fitting.covariance import CLUSTERED, SERIAL, CovarianceOptions, with_covariance
 from formulareg.fitting.covariance.times import with_time
 from formulareg.fitting.dask_design import read_partitions
 from formulareg.fitting.dask_rows import Partitions, needs_all_rows
@@ -60,7 +60,9 @@ def _announced(fit: AnyFit) -> AnyFit:
 
 
 def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
-    """Return the same fit with another covariance."""
+    """Return the same fit with another covariance. A clustered fit need not name its clusters again."""
+    if fit.covariance.kind not in CLUSTERED:
+        options.require_groups()
     groups = options.groups
     if groups is not None and isinstance(fit.source, Partitions):
         fit = replace(fit, source=fit.source.with_groups(groups))
@@ -68,7 +70,7 @@ def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
         fit = replace(fit, source=InMemory(with_groups(fit.rows("groups="), groups)))
     for option, given in options.extras.items():
         sample = fit.rows(f"{option}=")
-        column, *others = with_groups(sample, given).groups
+        column, *others = with_groups(sample, given, option).groups
         if others:
             raise DataError(f"{option}= must be one column; got {len(others) + 1}.")
         fit = replace(

@@ -17,6 +17,7 @@ from formulareg.linalg.batched import LEVERAGE_POWERS
 
 CLUSTERED, SERIAL = ("cluster", "CR1", "CR2", "CR3"), ("HAC", "DK")
 KINDS = ("nonrobust", *LEVERAGE_POWERS, *CLUSTERED, *SERIAL)
+_NEED_BOTH = 'Clustered errors need both cov_type="cluster" and groups=.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,10 @@ class CovarianceOptions:
 
     def __post_init__(self) -> None:
         kind, maxlags = self.kind, self.maxlags
-        if (self.groups is not None) != (kind in CLUSTERED):
-            raise FormularegError('Clustered errors need both cov_type="cluster" and groups=.')
+        if self.groups is not None and kind not in CLUSTERED:
+            raise FormularegError(
+                _NEED_BOTH + ' For "HAC", name the units with panel=.' * (kind == "HAC")
+            )
         for option in ("maxlags", "time", "panel"):
             if getattr(self, option) is not None and kind not in SERIAL:
                 raise FormularegError(f'{option}= belongs to cov_type="HAC" or "DK". Pass one.')
@@ -55,8 +58,14 @@ class CovarianceOptions:
         given = {"time": self.time, "panel": self.panel}
         return {option: column for option, column in given.items() if column is not None}
 
+    def require_groups(self) -> None:
+        """Refuse a clustered covariance whose clusters are not named."""
+        if self.groups is None and self.kind in CLUSTERED:
+            raise FormularegError(_NEED_BOTH)
+
     def added_to(self, roles: Roles) -> Roles:
         """Return an estimator's roles with the columns that the covariance reads."""
+        self.require_groups()
         return replace(roles, groups=self.groups, extras=roles.extras | self.extras)
 
 
