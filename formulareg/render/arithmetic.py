@@ -144,7 +144,9 @@ class Text:
         first, second = (self._operand(part, Binding.PRODUCT) for part in (left, right))
         # Only a number can stand before a name with no sign between them, and be unmistakable.
         is_coefficient = re.fullmatch(r"[\d.e+-]+( \\times 10\S+)?", first) and first[0].isdigit()
-        between = self.space if is_coefficient and not second[0].isdigit() else self.times
+        between = (
+            self.space if is_coefficient and not re.match(r"\d|\\frac", second) else self.times
+        )
         return Written(first + between + second, Binding.PRODUCT, is_negative)
 
 

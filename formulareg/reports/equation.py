@@ -7,7 +7,7 @@ from formulareg.fitting.fit import Fit
 from formulareg.inference.equation.fitted import Sides, equations
 from formulareg.render.arithmetic import Latex, MathJax, Text
 
-_WIDTH = 80  # in characters, past which a sum goes on in another line
+_WIDTH, _PAGE_WIDTH = 80, 64  # in characters, past which a sum goes on in another line
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,7 +65,7 @@ class Equation:
         return [line for note in self.notes for line in textwrap.wrap(f"Note: {note}", _WIDTH)]
 
     def _aligned(self, notation: MathJax, notes: list[str]) -> str:
-        rows = self._rows(notation, _WIDTH)
+        rows = self._rows(notation, _PAGE_WIDTH)
         if len(rows) == 1 and not notes:
             return " = ".join(rows[0])
         lines = [f"{left} &= {right}" if left else rf"&\quad {right}" for left, right in rows]

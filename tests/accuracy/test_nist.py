@@ -44,3 +44,8 @@ def test_ten_digits_hold_over_partitions(name, partitions):
     model = fr.ols(case["formula"], dd.from_pandas(pd.DataFrame(load(name)), partitions))
     assert digits(model.params, case["params"]) >= 10
     assert digits(model.bse, case["bse"]) >= 10
+
+
+def test_plain_powers_of_orthogonal_polynomials_keep_twelve_digits():
+    powers = fr.ols("y ~ poly(x, 10)", load("Filip")).polynomial().coef
+    assert digits(powers, CERTIFIED["regression"]["Filip"]["params"]) >= 12

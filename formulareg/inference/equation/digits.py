@@ -27,6 +27,7 @@ from formulareg.linalg.arrays import Floats
 
 FEWEST_DIGITS, FLOAT_DIGITS, MOST_DIGITS = 4, 15, 400
 _OF_RANGE, _OF_RESIDUALS = 5e-4, 0.1  # the shares of these by which rounding may move the fit
+_IF_EXACT = 1e-9  # the share of the range, if the residuals are smaller still
 _OF_RATIO = 1e-3  # the same on a scale such as the logarithm's, where it is a relative error
 _ROUNDING = 1e-14  # a smaller share of the fitted values is only rounding
 
@@ -49,10 +50,10 @@ def measure(fit: Fit, symbols: list[Symbol]) -> Sizes | None:
     summarise = partial(_greatest, fit if fit.rows_in_memory else fit.detached(), symbols)
     found = fit.source.reduce(summarise, partial(np.max, axis=0))
     highest, negated_lowest, residual, *greatest = found.tolist()
-    size = max(highest, negated_lowest)
-    tolerance = _OF_RANGE * (highest + negated_lowest) or _OF_RANGE * size
+    size, spread = max(highest, negated_lowest), highest + negated_lowest
+    tolerance = _OF_RANGE * (spread or size)
     if fit.link is IDENTITY:
-        tolerance = min(tolerance, _OF_RESIDUALS * residual)
+        tolerance = min(tolerance, max(_OF_RESIDUALS * residual, _IF_EXACT * spread))
     elif fit.link.name != "inverse":
         tolerance = min(tolerance, _OF_RATIO)
     return Sizes(greatest, max(tolerance, 100 * _ROUNDING * size), _ROUNDING * size)
