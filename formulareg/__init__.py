@@ -25,6 +25,7 @@ from formulareg.counts.goodness_of_fit import GoodnessOfFitResult, chisq_gof, ch
 from formulareg.counts.power import chisq_power
 from formulareg.errors import DataError, FormulaError, FormularegError, FormularegWarning
 from formulareg.grouped import GroupedModels, ols_by
+from formulareg.inference.equation.written import Equation
 from formulareg.model.base import Model
 from formulareg.model.comparison import anova, compare
 from formulareg.model.degree import DegreeSelection, select_degree
@@ -34,7 +35,6 @@ from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean
 from formulareg.model.robust import RobustLinearModel, rlm
 from formulareg.render import ResultFrame, Summary
-from formulareg.reports.equation import Equation
 from formulareg.reports.generalized import LackOfFitResult
 from formulareg.reports.known_errors import ChiSquareResult
 from formulareg.reports.regression import TestResult

@@ -8,10 +8,10 @@ import numpy as np
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.variables import OneOrMore
 from formulareg.inference.equation.fitted import polynomial
+from formulareg.inference.equation.written import Equation, equation
 from formulareg.inference.prediction.inverse import inverse_predict
 from formulareg.inference.prediction.readings import read_readings
 from formulareg.render import ResultFrame
-from formulareg.reports.equation import Equation, equation
 
 
 class EquationMethods:

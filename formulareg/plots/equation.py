@@ -7,8 +7,8 @@ from matplotlib.font_manager import FontProperties
 
 from formulareg.errors import FormularegError
 from formulareg.fitting.fit import Fit
+from formulareg.inference.equation.written import equation
 from formulareg.render.axes import AS_TYPED
-from formulareg.reports.equation import equation
 
 _MOST_LINES = 8
 _CHARACTER, _LINE = 0.6, 1.4  # their width and height, in font sizes
@@ -19,7 +19,7 @@ _ID = "equation"
 def write_equation(ax: Axes, fit: Fit, color: str) -> None:
     """Write the equation at the top left, under any earlier ones, and make room for it."""
     size = FontProperties(size="small").get_size_in_points()
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    width, height = (pixels * 72 / ax.figure.dpi for pixels in ax.bbox.size)
     characters = max(int((width - 2 * _MARGIN) / (_CHARACTER * size)), 20)
     lines = [
         piece

@@ -96,6 +96,8 @@ class _Band:
     def solutions(self, low: float, high: float) -> Iterator[_Row]:
         """Yield the rows of every reading, given the fitted range."""
         curve = trace(lambda places: self.at(places).estimate, low, high)
+        if not curve.rounding:
+            raise FormularegError(f"The fit is flat along {self.x}, so it cannot be inverted.")
         roots, _ = self.crossings(curve.places, 0, curve.rounding)
         # Far out a variance may overflow, and with no residuals there is none.
         places = curve.places[np.isfinite(self.at(curve.places).se)]
