@@ -38,12 +38,12 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
             f"are {len(sample):,} and {layout.size - 1:,}. Absorb the formula's large factors too."
         )
     # A constant is absorbed with the rest, so a column can lose its mean at no cost.
-    shift = rough_means(sample) * [subterm.coding is None for subterm in layout.subterms]
+    weights = sample.row_weights()
+    shift = _shift(sample, weights) * [subterm.coding is None for subterm in layout.subterms]
     values = np.empty((layout.size, len(sample)))
     for rows, block in sample.blocks(shift):
         block.columns(out=values[:, rows])
     values = values[1:]
-    weights = sample.row_weights()
     squares, centered_tss = _sums_of_squares(values, weights)
     codes, levels = zip(*map(sample.cells, sample.absorbed), strict=True)
     subtracted = demean(values, [c.astype(np.intp) for c in codes], weights, squares)
@@ -61,6 +61,15 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
     df, is_bound = rank_of_dummies(codes)
     names = tuple(factor.name for factor in sample.absorbed)
     return solution, Absorption(names, levels, tuple(effects), df, centered_tss, values, is_bound)
+
+
+def _shift(sample: Sample, weights: Floats | None) -> Floats:
+    """Return rough means of the rows that have weight, as those that a GLM separates do not."""
+    if weights is None or weights.all():
+        return rough_means(sample)
+    if not weights.any():
+        return np.zeros(len(sample.design.columns.subterms))
+    return rough_means(sample.reordered(np.flatnonzero(weights)))
 
 
 def _sums_of_squares(values: Floats, weights: Floats | None) -> tuple[Floats, float]:

@@ -193,6 +193,8 @@ class GeneralizedFit(Fit):
         if self.separation is None:
             return values, estimable
         limits = limits_of_new_rows(self, self.likelihood, self.separation, sample)
+        if self.link.name == "log":  # an infinite mean is no prediction
+            limits = np.minimum(limits, 0)
         return np.where(limits, np.copysign(np.inf, limits), values), estimable | (limits != 0)
 
     def fill_means(self, sample: Sample, out: Floats, *, fitted_rows: bool) -> None:

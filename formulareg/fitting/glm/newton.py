@@ -211,7 +211,7 @@ def newton_from(passes: Passes, solved: Solved) -> Newton:
 
 
 def _is_finite(sums: Sums) -> bool:
-    return math.isfinite(sums.deviance + sums.products.sum())
+    return math.isfinite(sums.deviance) and bool(np.isfinite(sums.products).all())
 
 
 def _evaluate(

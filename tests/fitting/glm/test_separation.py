@@ -113,6 +113,20 @@ def test_separation_beside_absorbed_factors(rows, absorb):
     assert_allclose(model.tidy().drop("g[T.c]"), others.tidy(), 1e-7)
 
 
+def test_a_separating_dummy_leaves_the_other_predictions_beside_absorbed_factors(rows):
+    data = rows.assign(dummy=1.0 * (rows.g == "c"))
+    with pytest.warns(fr.FormularegWarning, match="dummy"):
+        model = fr.poisson("rare ~ x + dummy", data, absorb=["firm", "n"], exposure="time")
+    assert_allclose(model.predict(data), model.fittedvalues, 1e-8)
+
+
+def test_complete_separation_within_absorbed_levels():
+    x = np.array([0.1, 0.2, 0.3, 9, 50, 0.15, 0.25, 0.4, 20])
+    data = {"g": list("aaaaabbbb"), "x": x, "y": x > 0.22}
+    with pytest.warns(fr.FormularegWarning, match="9 rows"):
+        assert not np.isfinite(fr.logit("y ~ x", data, absorb="g").params["x"])
+
+
 def test_separation_between_absorbed_factors():
     # Only counts of 0 link the firms a and b to the years r and s.
     data = {
