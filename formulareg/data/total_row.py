@@ -42,9 +42,14 @@ def check_total_row(table: Dataset, columns: Sequence[Variable], used: Ints | No
         f"The row at index {label!r} is the sum of all the others in {listing(summed, quote=False)}"
         f", so it seems to hold totals, not an observation. Leave it out with data.{drop}."
     )
-    if is_named or (len(summed) == len(numbers) > 1 and others >= _FEWEST_IN_SEVERAL):
+    is_in_all = len(summed) == len(numbers) > 1 and others >= _FEWEST_IN_SEVERAL
+    if is_named or (is_in_all and not all(_may_be_chance(c.numbers, row, 0) for c in numbers)):
         raise DataError(message)
-    if others >= _FEWEST_IN_ONE and _is_total(response, row, 1e-9):
+    if (
+        others >= _FEWEST_IN_ONE
+        and _is_total(response, row, 1e-9)
+        and not _may_be_chance(response, row, 2)
+    ):
         warn(message)
 
 
@@ -63,6 +68,18 @@ def _suspect(values: NDArray[Any]) -> int | None:
         if abs(total - 2 * float(values[row])) < _ROUNDING * abs(float(values[row])):
             return row
     return None
+
+
+def _may_be_chance(values: Floats, row: int, decimals: int) -> bool:
+    """Tell whether the other values could well add up to this one by chance.
+
+    They could if they are small, have at most these decimals, and have both signs, so that their
+    sum is much like one of them.
+    """
+    others = np.nan_to_num(np.delete(values, row))
+    largest = np.abs(others).max()
+    is_like_others = others.min() < 0 < others.max() and abs(values[row]) <= 3 * largest
+    return is_like_others and largest < 100 and np.allclose(others, others.round(decimals))
 
 
 def _is_total(values: Floats, row: int, tolerance: float) -> bool:

@@ -62,6 +62,14 @@ def test_few_values_may_add_up_by_chance(x, y):
     assert fr.ols("y ~ x", {"x": x, "y": y}).nobs == len(x)
 
 
+def test_small_numbers_of_both_signs_may_add_up_by_chance():
+    frame = pd.DataFrame({"x": [1, -1, 2, -2, 0, 1] * 3, "y": [2, -3, 1, -1, 3, -1] * 3})
+    frame.loc[len(frame)] = frame.sum()
+    assert fr.ols("y ~ x", frame).nobs == 19
+    with pytest.raises(fr.DataError, match="totals"):
+        fr.ols("y ~ x", frame * 1.37)
+
+
 def test_a_total_that_is_not_fitted_does_no_harm():
     assert fr.ols("y ~ x", TOTALLED.assign(x=[*range(6), None])).nobs == 6
 
