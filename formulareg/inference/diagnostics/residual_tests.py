@@ -1,7 +1,6 @@
 """Tests of a fit's residuals: for equal variance, normality, independence and linearity."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -19,6 +18,12 @@ from formulareg.probability.quadratic_form import chance_negative
 MOST_WHITE_WORK = 2e11  # rows, times the square of the number of products
 MOST_WHITE_PRODUCTS = 3_000
 MOST_SHAPIRO_ROWS = 5_000  # beyond this its p-value has not been calibrated
+_ROYSTON = np.transpose(
+    [
+        [-3.582633, 5.682633, -1.752461, -0.293762, 0.042981, 0],
+        [-2.706056, 4.434685, -2.071190, -0.147981, 0.221157, 0],
+    ]
+)
 FEWEST_NORMAL_DW_ROWS = 100
 MOST_LAGS, MOST_LAGGED_VALUES = 1_000, 200_000_000
 
@@ -152,12 +157,19 @@ def _jarque_bera(residuals: _Residuals) -> _Test:
 def _shapiro(residuals: _Residuals) -> _Test:
     from scipy import stats
 
-    count = len(residuals.values)
-    if count < 3:
+    count, spread = len(residuals.values), np.ptp(residuals.values)
+    if count < 3 or not spread:
         return _UNDEFINED
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        statistic, pvalue = stats.shapiro(residuals.values)
-    return statistic, math.nan, pvalue if count <= MOST_SHAPIRO_ROWS else math.nan
+    if count <= MOST_SHAPIRO_ROWS:
+        statistic, pvalue = stats.shapiro(residuals.values / spread)
+        return statistic, math.nan, pvalue
+    # SciPy would warn of its p-value. W is the squared correlation with Royston's (1992) weights:
+    # normal scores of unit length, with a correction to the two at each end.
+    scores = stats.norm.ppf((np.arange(count) + 0.625) / (count + 0.25))
+    ends = scores[-2:] / np.linalg.norm(scores) + np.polyval(_ROYSTON, count**-0.5)
+    middle = scores[2:-2] * np.sqrt(1 - 2 * ends @ ends) / np.linalg.norm(scores[2:-2])
+    weights = np.concatenate([-ends[::-1], middle, ends])
+    return np.corrcoef(weights, np.sort(residuals.values))[0, 1] ** 2, math.nan, math.nan
 
 
 def _durbin_watson(residuals: _Residuals) -> _Test:

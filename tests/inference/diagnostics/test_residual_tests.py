@@ -58,3 +58,10 @@ def test_only_a_failed_test_draws_its_remedy():
     assert "HC3" in " ".join(plain.diagnostics().notes)
     assert "HC3" not in " ".join(logged.diagnostics().notes)
     assert "allows for that" in plain.fit(cov_type="HC1").diagnostics().notes[0]
+
+
+def test_shapiro_wilk_of_many_rows_is_scipys():
+    model = fr.ols("y ~ 1", {"y": np.random.default_rng(0).lognormal(size=5001)})
+    with pytest.warns(UserWarning, match="5000"):
+        expected = stats.shapiro(model.resid).statistic
+    assert model.diagnostics().statistic["shapiro"] == pytest.approx(expected, rel=1e-7)
