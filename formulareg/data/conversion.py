@@ -15,6 +15,12 @@ def is_arrow(data: object) -> bool:
     return hasattr(data, "to_pandas")
 
 
+def as_list(values: Any) -> list[Any]:
+    """List an array's values. Text in Arrow, which pandas lists slowly, has None where missing."""
+    is_arrow_text = isinstance(values, pd.arrays.ArrowStringArray)
+    return list(values.__arrow_array__().to_pylist() if is_arrow_text else values.tolist())
+
+
 def from_arrow(data: Any) -> Any:
     """Convert a column of Arrow's or of Polars' to a Series, or a table to a DataFrame.
 

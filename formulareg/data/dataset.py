@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulareg.data.conversion import column_names, hashable, is_arrow
+from formulareg.data.conversion import as_list, column_names, hashable, is_arrow
 from formulareg.data.grouping import grouped_by, interaction
 from formulareg.data.partitions import is_dask, is_lazy
 from formulareg.data.variable import LONG, Values, Variable, checksum, values_of
@@ -46,8 +46,13 @@ class Dataset:
         elif isinstance(data, np.ndarray) and data.dtype.names:
             data = pd.DataFrame({name: hashable(data[name]) for name in data.dtype.names})
         if isinstance(data, pd.DataFrame):
-            data, self._copies_on_write = data.copy(deep=False), _COPY_ON_WRITE
-            labels, self.index = data.columns.tolist(), data.index
+            labels, self.index = as_list(data.columns.array), data.index.view()
+            self._copies_on_write = _COPY_ON_WRITE
+            if frozen or len(labels) * (len(self.index) + _COLUMN_COST) > _FEW_VALUES:
+                data = data.copy(deep=False)
+            else:  # it is quickest to copy all of a small frame at once
+                data = [_column_at(data, i).copy() for i in range(len(labels))]
+                frozen = True
         elif isinstance(data, Mapping):
             data = {k: pd.Series(v) if isinstance(v, dict) else v for k, v in data.items()}
             labels, self.index, self._copies_on_write = list(data), _index_of(data), False
@@ -121,12 +126,9 @@ class Dataset:
 
     def _column(self, name: str) -> Any:
         position = self._positions[name]
-        if not isinstance(self._data, pd.DataFrame):
-            return self._data[self._labels[position]]
-        # Making a Series of each column would be a tenth of a small fit's time. pandas has long
-        # had this shortcut, but has not promised to keep it.
-        shortcut = getattr(self._data, "_get_column_array", None)
-        return shortcut(position) if shortcut else self._data.iloc[:, position]
+        if isinstance(self._data, pd.DataFrame):
+            return _column_at(self._data, position)
+        return self._data[position if isinstance(self._data, list) else self._labels[position]]
 
     def _guarded(self, name: str, values: Any) -> Variable:
         """Make a variable that the user's edits cannot change unnoticed."""
@@ -157,10 +159,10 @@ class Dataset:
 
         If they are too many to copy, they are left to copy-on-write, or else forgotten.
         """
+        if self._frozen or is_arrow(self._data):
+            return
         unread = self._positions.keys() - self._read.keys()
         most = _FEW_VALUES if self._copies_on_write else _MOST_VALUES
-        if not unread or is_arrow(self._data):
-            return
         if len(unread) * (len(self.index) + _COLUMN_COST) > most:
             for name in () if self._copies_on_write else unread:
                 del self._positions[name]
@@ -276,6 +278,13 @@ class Dataset:
                 for one in given
             )
         return len(given) <= MOST_LISTED
+
+
+def _column_at(frame: pd.DataFrame, position: int) -> Any:
+    # Making a Series of each column would be a tenth of a small fit's time. pandas has long had
+    # this shortcut, but has not promised to keep it.
+    shortcut = getattr(frame, "_get_column_array", None)
+    return shortcut(position) if shortcut else frame.iloc[:, position]
 
 
 def crossing(name: str) -> list[str]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from numbers import Number
 
 import pandas as pd
@@ -50,6 +51,8 @@ def refuse_disguised(variable: Variable, values: Sequence[object] = ()) -> None:
         return
     values = values or variable.cells[1].tolist()
     examined = values[:: len(values) // _MOST_EXAMINED + 1]
+    if all(map(_is_word, examined)):
+        return
     texts = [str(value).strip() for value in examined]
     name = variable.name
     as_levels = f"If they are categories, write C({name})."
@@ -84,6 +87,16 @@ def refuse_disguised(variable: Variable, values: Sequence[object] = ()) -> None:
     raise DataError(
         f"{name} holds numbers as text ({listing(numbers, most=3)}{strays}). {remedies} {as_levels}"
     )
+
+
+def _is_word(value: object) -> bool:
+    """Tell whether a value is text that is written like no number, date or time."""
+    return isinstance(value, str) and not _has_numeric_form(value)
+
+
+@lru_cache(maxsize=1024)
+def _has_numeric_form(text: str) -> bool:
+    return any(form.fullmatch(text.strip()) for form in (_NUMBER, _MEASURE, _DATE, _TIME))
 
 
 def _marks_missing(value: object) -> bool:
@@ -205,8 +218,13 @@ def spelling_notes(name: str, levels: Sequence[object]) -> Iterator[str]:
 
 def warn_of_lookalikes(name: str, levels: Sequence[object]) -> None:
     """Give the `spelling_notes` as warnings."""
-    for note in spelling_notes(name, levels):
+    for note in _remembered_notes(name, tuple(text for text in levels if isinstance(text, str))):
         warn(note)
+
+
+@lru_cache(maxsize=64)
+def _remembered_notes(name: str, texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(spelling_notes(name, texts))
 
 
 def is_no_then_yes(levels: Iterable[object]) -> bool:

@@ -1,5 +1,6 @@
 """Notice a row of totals among the observations, as a spreadsheet leaves at the foot of a table."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -61,9 +62,9 @@ def _suspect(values: NDArray[Any]) -> int | None:
         if not (np.abs(values[[0, -1]], dtype=float) > 3 * typical).any():
             return None
     with np.errstate(all="ignore"):
-        if not np.isfinite(total := values.sum(dtype=float)):
+        if not math.isfinite(total := float(np.add.reduce(values, dtype=float))):
             values = np.where(np.isfinite(values), values, 0)
-            total = values.sum(dtype=float)
+            total = float(values.sum(dtype=float))
     for row in (len(values) - 1, 0, int(values.argmax())):
         if abs(total - 2 * float(values[row])) < _ROUNDING * abs(float(values[row])):
             return row

@@ -19,6 +19,7 @@ Values = NDArray[Any] | ExtensionArray
 
 NOWHERE: Ints = np.empty(0, dtype=np.intp)  # the positions of no rows
 LONG = 20_000  # from this many rows, a column is not copied if a checksum can guard it instead
+_SHORT = 400
 _CHECKSUM_WEIGHTS = 1 + np.sqrt(np.arange(1001) + 0.5) % 1
 _DAY = pd.Timedelta(days=1)
 _PER_DAY = {unit: 86_400 * 1000**k for k, unit in enumerate(["s", "ms", "us", "ns"])}
@@ -155,6 +156,8 @@ class Variable:
             return self.data.codes, self.data.categories
         if self.data.ndim > 1:
             raise DataError(f"{self.name} has several columns, so it cannot be categorical.")
+        if self._short_text:
+            return self._short_text[0], pd.Index(self._short_text[1], dtype=self.data.dtype)
         if self.data.dtype in (np.int64, np.int32) and len(self.data):
             least = int(self.data.min())
             span = int(self.data.max()) - least + 1
@@ -175,11 +178,33 @@ class Variable:
         return codes.astype(narrowest(len(distinct))), labels
 
     @cached_property
+    def _short_text(self) -> tuple[Codes, list[str]] | None:
+        """The codes and values of a short column of text. A dict finds them before pandas starts."""
+        if self.kind != "label" or not 0 < len(self.data) <= _SHORT:
+            return None
+        items = conversion.as_list(self.data) if self.is_text else [None]
+        if set(map(type, items)) != {str}:
+            return None
+        position = {text: code for code, text in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(position.get, items), narrowest(len(position)), len(items))
+        return codes, list(position)
+
+    @property
+    def codes(self) -> Codes:
+        """The codes of `cells`."""
+        return (self._short_text or self.cells)[0]
+
+    @property
+    def labels(self) -> list[Any]:
+        """The values of `cells`, as a list."""
+        return self._short_text[1] if self._short_text else self.cells[1].tolist()
+
+    @cached_property
     def not_finite(self) -> Ints:
         """The positions of rows that are missing or infinite."""
         is_whole = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "iub"
         if self.kind == "label":
-            finite = self.cells[0] >= 0
+            finite = self.codes >= 0
         elif is_whole or (self.first_checksum is not None and self.first_checksum.dtype == float):
             return NOWHERE
         else:

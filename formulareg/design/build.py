@@ -154,7 +154,8 @@ class Reading:
             key: encode(factor, rows.results[factor.name].variable, rows.keep)
             for key, factor in {RESPONSE: design.response, **design.factors}.items()
         }
-        values[RESPONSE] = np.atleast_2d(values[RESPONSE])  # the codes of two outcomes are numbers
+        if design.response.levels:
+            values[RESPONSE] = values[RESPONSE][None]  # the codes of two outcomes are numbers
         positions = None if rows.keep is None else np.flatnonzero(rows.keep)
         roles = self.weights, self.groups, self.absorbed, self.extras, self.exclude
         return Sample(design, table.index, positions, values, self.names.variables, *roles, table)

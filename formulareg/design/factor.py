@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -62,9 +63,9 @@ def describe(name: str, result: Result, learned: Learned, keep: Mask | None) -> 
     if result.has_levels:
         present = _present_levels(variable, keep)
         if len(present) > MOST_COLUMNS:
-            some = present[:: len(present) // (MOST_COLUMNS + 1)].tolist()
+            some = present[:: len(present) // (MOST_COLUMNS + 1)]
             check_levels(name, result, some, len(variable))
-        return Factor(name, "label", learned, levels=_ordered_levels(result, present.tolist()))
+        return Factor(name, "label", learned, levels=_ordered_levels(result, present))
     if variable.kind == "date":
         times = variable.times if keep is None else variable.times[keep]
         return Factor(name, "date", learned, origin=times.min())
@@ -93,7 +94,7 @@ def describe_outcomes(
     name: str, result: Result, learned: Learned, keep: Mask | None, event: object
 ) -> Factor:
     """Learn the two values of a binary response, and put the event last, so that its code is 1."""
-    levels = _ordered_levels(result, _present_levels(result.variable, keep).tolist())
+    levels = _ordered_levels(result, _present_levels(result.variable, keep))
     if len(levels) != 2:
         wanted = levels[-1] if event is None else event
         remedy = f"To model one against the rest, write I({result.variable.name} == {wanted!r})."
@@ -114,11 +115,11 @@ def describe_outcomes(
     return Factor(name, "label", learned, levels=levels[::-1] if levels[0] == event else levels)
 
 
-def _present_levels(variable: Variable, keep: Mask | None) -> pd.Index:
-    codes, values = variable.cells
+def _present_levels(variable: Variable, keep: Mask | None) -> list[Any]:
     if keep is None and not isinstance(variable.data, pd.Categorical):
-        return values
-    return values[np.bincount(codes if keep is None else codes[keep], minlength=len(values)) > 0]
+        return variable.labels
+    counts = np.bincount(variable.codes if keep is None else variable.codes[keep])
+    return list(compress(variable.labels, counts.tolist()))
 
 
 def _ordered_levels(result: Result, present: Iterable[Any]) -> tuple[Any, ...]:
@@ -179,13 +180,10 @@ def encode(factor: Factor, variable: Variable, keep: Mask | None) -> Encoded:
 
 
 def _codes(factor: Factor, variable: Variable, keep: Mask | None) -> Encoded:
-    codes, values = variable.cells
     position = {level: i for i, level in enumerate(factor.levels)}
-    found = [position.get(value, -1) for value in values.tolist()]
+    found = [position.get(value, -1) for value in variable.labels]
     if -1 in found:
-        unseen = [
-            value for value in _present_levels(variable, keep).tolist() if value not in position
-        ]
+        unseen = [value for value in _present_levels(variable, keep) if value not in position]
         if unseen:
             raise unseen_levels(factor.name, unseen, factor.levels)
-    return np.array([*found, -1], dtype=narrowest(len(position))).take(codes)
+    return np.array([*found, -1], dtype=narrowest(len(position))).take(variable.codes)

@@ -17,7 +17,7 @@ from formulareg.design.rows import RowCounts
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.linalg.arrays import Floats
-from formulareg.linalg.blocks import Layout, rounded_means
+from formulareg.linalg.blocks import Block, Layout, ranges_and_means, rounded_mean
 from formulareg.linalg.cross_products import (
     FULL_PRECISION,
     CrossProducts,
@@ -31,6 +31,7 @@ from formulareg.linalg.solver import Solution, solve
 LARGEST_MAGNITUDE = 1e100  # squares, and their rounding errors, must fit in a float64
 # A fit this small starts at full precision, which then costs a millisecond at most.
 SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
+FEW_PRODUCTS = 150_000  # rows × columns², up to which dummies are quicker than sums by cell
 SHIFT_ROWS = 256  # about how many rows a shift is taken from
 EXACT_ZERO = 1e-22  # a result this small, relative to the terms that cancel in it, is rounding
 
@@ -135,14 +136,17 @@ def sample_cross_products(
 ) -> CrossProducts:
     """Sum a sample's cross-products, by default with a shift that suits it."""
     layout = sample.design.columns.layout
+    if len(sample) * layout.size**2 <= FEW_PRODUCTS:
+        layout = layout.with_all_dummies
     with np.errstate(over="ignore", invalid="ignore"):
         if shift is None:
             shift = rough_means(sample)
         most = layout.block_rows // 4 if precision else None  # slices take room in the cache too
-        blocks = (block for _, block in sample.blocks(shift, exact=precision > 0, most=most))
+        raws = map(sample.raw, sample.slices(most))
+        blocks = (Block(layout, raw, shift, exact=precision > 0) for raw in raws)
         gram = cross_products(layout, blocks, precision)
     squares = gram.high.diagonal()
-    if not squares.max() < LARGEST_MAGNITUDE**2.5:
+    if not sum(squares.tolist()) < LARGEST_MAGNITUDE**2.5:
         raise _out_of_range(sample, layout.subterm_of[np.argmax(squares)])
     return with_rounding(sample.design, gram, shift)
 
@@ -162,10 +166,12 @@ def rough_means(sample: Sample) -> Floats:
     numbers = np.empty((len(raw.numbers), raw.length))
     for row, number in enumerate(raw.numbers):
         numbers[row] = number
-    for subterm, size in enumerate(np.abs(numbers).max(axis=1).tolist()):
-        if size and not 1 / LARGEST_MAGNITUDE <= size <= LARGEST_MAGNITUDE:
+    can_shift, shifts = sample.design.columns.layout.can_shift.tolist(), []
+    for subterm, (least, most, mean) in enumerate(ranges_and_means(numbers)):
+        if (size := max(-least, most)) and not 1 / LARGEST_MAGNITUDE <= size <= LARGEST_MAGNITUDE:
             raise _out_of_range(sample, subterm)
-    return np.where(sample.design.columns.layout.can_shift, rounded_means(numbers), 0.0)
+        shifts.append(rounded_mean(least, most, mean) if can_shift[subterm] else 0.0)
+    return np.array(shifts)
 
 
 def _out_of_range(sample: Sample, subterm: int) -> DataError:
@@ -197,7 +203,7 @@ def solve_rows(
     def read(precision: int, shift: Floats | None) -> CrossProducts:
         summarise = partial(sample_cross_products, precision=precision, shift=shift)
         found: CrossProducts = source.reduce(summarise, partial(merge, layout))
-        return replace(found, error_squares=found.error_squares + error_squares)
+        return CrossProducts(found.gram, found.shift, found.error_squares + error_squares)
 
     small = count * layout.height <= SMALL_VALUES and layout.size <= SMALL_COLUMNS
     precision = FULL_PRECISION if (small or count < layout.size - 1) and not sums else 0

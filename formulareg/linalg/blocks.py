@@ -20,7 +20,7 @@ from formulareg.linalg.doubled import Doubled
 
 BLOCK_ROWS = 2**14
 BLOCK_VALUES = 2**21
-WIDEST_DUMMIES = 3  # beyond this, sums by cell beat multiplying dummies
+WIDEST_DUMMIES = 3  # beyond this, sums by cell beat multiplying dummies, unless the rows are few
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,12 @@ class Coding:
     def from_matrix(cls, matrix: Floats) -> "Coding":
         """Choose the form that suits a contrast matrix."""
         cells, width = matrix.shape
-        marked, columns = np.divmod(np.flatnonzero(matrix != 0), width)
-        one_each = np.array_equal(columns, np.arange(width)) and (np.diff(marked) > 0).all()
-        if one_each and (matrix[marked, columns] == 1).all():
+        marked, columns = np.divmod((matrix != 0).ravel().nonzero()[0], width)
+        one_each = len(columns) == width and columns.tolist() == list(range(width))
+        if (
+            one_each
+            and len(set(marked.tolist())) == matrix[marked, columns].tolist().count(1) == width
+        ):
             return cls(cells, marked=marked)
         return cls(cells, matrix=np.asarray(matrix, dtype=float))
 
@@ -56,14 +59,14 @@ class Coding:
     def same_as(self, other: "Coding") -> bool:
         """Tell whether both give the same columns."""
         pairs = (self.marked, other.marked), (self.matrix, other.matrix)
-        return all(np.array_equal(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs)
+        return all(a is b or np.array_equal(np.asarray(a), np.asarray(b)) for a, b in pairs)
 
     def columns_at(self, codes: Ints) -> Floats:
         """Return the design columns, one to a row, for observations in these cells."""
         if self.matrix is not None:
             return self.matrix.T.take(codes, axis=1)
         assert self.marked is not None
-        return np.equal.outer(self.marked, codes).astype(float)
+        return np.asarray(self.marked[:, None] == codes, dtype=float)
 
     def by_cell(self, coefficients: Floats) -> Floats:
         """Return bCᵀ: the value in each cell, for coefficients b along the last axis."""
@@ -117,18 +120,21 @@ class WideSubterm(NamedTuple):
 class Layout:
     """Where each subterm is stored in `Block.values`, which has `height` rows.
 
-    First come the *dense* columns, one to a row: those with no factor, then those of *narrow*
-    subterms. A *wide* subterm has too many columns to store, so one row holds just its variable.
+    First come the *dense* columns, in order and one to a row: those with no factor, and those of
+    *narrow* subterms. A *wide* subterm has too many columns to store, so one row holds just its
+    variable. With `all_dummies`, a subterm that is coded by dummies is narrow whatever its width.
     """
 
-    def __init__(self, subterms: Sequence[Subterm], *, intercept: bool) -> None:
+    def __init__(
+        self, subterms: Sequence[Subterm], *, intercept: bool, all_dummies: bool = False
+    ) -> None:
         self.subterms = subterms
         self.intercept = intercept
         self.size = sum(len(subterm.columns) for subterm in subterms)
         self.subterm_of = np.empty(self.size, dtype=np.intp)
         self.lower_order_of = np.arange(self.size)  # a column with none maps to itself
         self.can_shift = np.array([subterm.lower_order is not None for subterm in subterms])
-        uncoded: list[int] = []
+        stored: list[int] = []
         wide: list[tuple[int, Coding]] = []
         self.narrow: list[tuple[int, Coding]] = []
         for i, subterm in enumerate(subterms):
@@ -136,11 +142,14 @@ class Layout:
             if subterm.lower_order is not None:
                 self.lower_order_of[subterm.columns] = subterm.lower_order
             if subterm.coding is None:
-                uncoded.append(i)
+                stored.append(i)
+            elif len(subterm.columns) <= WIDEST_DUMMIES or (
+                all_dummies and subterm.coding.marked is not None
+            ):
+                stored.append(i)
+                self.narrow.append((i, subterm.coding))
             else:
-                kind = self.narrow if len(subterm.columns) <= WIDEST_DUMMIES else wide
-                kind.append((i, subterm.coding))
-        stored = uncoded + [i for i, _ in self.narrow]
+                wide.append((i, subterm.coding))
         self.dense = np.concatenate([subterms[i].columns for i in stored])
         self.wide = [
             WideSubterm(subterms[i], coding, len(self.dense) + k)
@@ -155,6 +164,13 @@ class Layout:
             row += len(subterms[i].columns) if row < len(self.dense) else 1
 
     @cached_property
+    def with_all_dummies(self) -> "Layout":
+        """The layout of the same columns that is the quicker for a few rows."""
+        if not self.wide:
+            return self
+        return Layout(self.subterms, intercept=self.intercept, all_dummies=True)
+
+    @cached_property
     def block_rows(self) -> int:
         """The rows in a full block: if possible, no fewer than the cells of its largest table."""
         cells = sorted({g.subterm.factors: g.coding.cells for g in self.wide}.values())
@@ -165,7 +181,7 @@ class Layout:
     @cached_property
     def lower_order(self) -> Ints:
         """The columns whose coefficients depend on the shifts."""
-        return np.unique(self.lower_order_of[self.can_shift[self.subterm_of]])
+        return np.bincount(self.lower_order_of[self.can_shift[self.subterm_of]]).nonzero()[0]
 
     @cached_property
     def by_lower_order(self) -> tuple[Mask, Mask]:
@@ -200,17 +216,21 @@ class Block:
 
     def __init__(self, layout: Layout, raw: RawRows, shift: Floats, *, exact: bool = False) -> None:
         self.layout, self.codes, self.weights = layout, raw.codes, raw.weights
-        self.values = np.empty((layout.height, raw.length))
-        self.low = np.empty_like(self.values) if exact else None
+        values = self.values = np.empty((layout.height, raw.length))
+        low = self.low = np.zeros(values.shape) if exact else None
         for row, number, offset in zip(layout.row_of, raw.numbers, shift.tolist(), strict=True):
-            shifted = np.subtract(number, offset, out=self.values[row])
-            if self.low is not None:
-                np.subtract(number, shifted + offset, out=self.low[row])
+            if not offset:
+                values[row] = number
+                continue
+            shifted = np.subtract(number, offset, values[row])
+            if low is not None:
+                np.subtract(number, shifted + offset, low[row])
         for i, coding in layout.narrow:
-            coded, row = coding.columns_at(raw.codes[layout.subterms[i].factors]), layout.row_of[i]
-            for part in (self.values, self.low):
-                if part is not None:
-                    part[row : row + len(coded)] = coded * part[row]
+            subterm, row = layout.subterms[i], layout.row_of[i]
+            coded = coding.columns_at(raw.codes[subterm.factors])
+            values[row : row + len(coded)] = coded * values[row] if subterm.numeric else coded
+            if low is not None and subterm.numeric:
+                low[row : row + len(coded)] = coded * low[row]
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -218,6 +238,8 @@ class Block:
     def times(self, coefficients: Floats) -> Floats:
         """Return Zb for a vector b, or for each row b of a matrix."""
         dense = self.layout.dense
+        if not self.layout.wide:
+            return np.asarray(coefficients.dot(self.values))
         result = coefficients[..., dense] @ self.values[: len(dense)]
         for wide in self.layout.wide:
             part = self._coefficient_by_row(wide, coefficients)
@@ -287,10 +309,17 @@ def rounded_means(samples: Floats) -> Floats:
 
     Rounding keeps shifted integers exact, and lets `Block` recover its rounding errors exactly.
     """
-    shifts = []
-    least, most = np.minimum.reduce(samples, axis=1), np.maximum.reduce(samples, axis=1)
-    sums = np.add.reduce(samples, axis=1)
-    for low, high, total in zip(least.tolist(), most.tolist(), sums.tolist(), strict=True):
-        unit = math.ldexp(2.0**-7, math.frexp(high - low)[1])
-        shifts.append(low if low == high else round(total / samples.shape[1] / unit) * unit)
-    return np.array(shifts)
+    return np.array([rounded_mean(*summary) for summary in ranges_and_means(samples)])
+
+
+def ranges_and_means(samples: Floats) -> Iterator[tuple[float, float, float]]:
+    """Return the least, the greatest and the mean of each row of values."""
+    least, most = np.minimum.reduce(samples, 1), np.maximum.reduce(samples, 1)
+    means = [total / samples.shape[1] for total in np.add.reduce(samples, 1).tolist()]
+    return zip(least.tolist(), most.tolist(), means, strict=True)
+
+
+def rounded_mean(least: float, most: float, mean: float) -> float:
+    """Round one mean as `rounded_means` does."""
+    unit = math.ldexp(2.0**-7, math.frexp(most - least)[1])
+    return least if least == most else round(mean / unit) * unit

@@ -93,11 +93,11 @@ def _summands(block: Block, precision: int) -> Iterator[Floats]:
 def _products(block: Block, left: Floats, right: Floats) -> Floats:
     """Return LRᵀ + RLᵀ, or LLᵀ if `left` is `right`, flattened. Wide subterms give cell sums."""
     layout, width = block.layout, len(block.layout.dense)
-    dense = left[:width] @ right[:width].T
+    dense = left[:width].dot(right[:width].T) if layout.wide else left.dot(right.T)
     if left is not right:
         dense = dense + dense.T
     if not layout.wide:
-        return dense.ravel()
+        return np.asarray(dense.ravel())
     # Rows known to hold only ones need no multiplying.
     ones = {0, *(wide.row for wide in layout.wide if not wide.subterm.numeric)}
     unweighted = left is block.values
@@ -147,6 +147,8 @@ def _partial_sum_offsets(rows: int, partials: int, cells: int) -> Ints:
 def _assemble(layout: Layout, sums: Doubled, *, exact: bool) -> Doubled:
     """Build the Gram matrix from `_products`, turning sums by cell into sums by column."""
     shape = layout.size, layout.size
+    if not layout.wide:
+        return Doubled(sums.high.reshape(shape), sums.low.reshape(shape))
     if not layout.wide and not layout.narrow:  # the block's rows are in working order already
         return Doubled(sums.high.reshape(shape), sums.low.reshape(shape))
     gram = Doubled(np.zeros(shape), np.zeros(shape))

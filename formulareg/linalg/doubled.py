@@ -14,6 +14,8 @@ import numpy as np
 from formulareg.linalg.arrays import Floats
 
 TILE = 512
+# For each number of slices, their pairs in order of the size of their product.
+_PAIRS = [sorted(itertools.product(range(count), repeat=2), key=sum) for count in range(4)]
 
 
 class Doubled(NamedTuple):
@@ -71,7 +73,8 @@ def multiply(a: Doubled, b: Doubled) -> Doubled:
 def total(terms: Iterable[Floats]) -> Doubled:
     """Add one or more float64 arrays by compensated summation."""
     remaining = iter(terms)
-    high, low = exactly(next(remaining))
+    high = next(remaining)
+    low = np.zeros(high.shape)
     for term in remaining:
         high, error = two_sum(high, term)
         low += error
@@ -86,7 +89,7 @@ def exact_bits(terms: int) -> int:
 def slice_rows(values: Floats, count: int) -> list[Floats]:
     """Cut each row into `count` slices of few bits and a remainder, which add up to it exactly."""
     bits = exact_bits(values.shape[1])
-    exponent = np.frexp(np.maximum.reduce(np.abs(values), axis=1, keepdims=True))[1]
+    exponent = np.frexp(np.maximum.reduce(np.abs(values), 1, keepdims=True))[1]
     pieces = []
     for level in range(1, count + 1):
         # Adding and removing a huge number rounds away every bit below its last place.
@@ -102,11 +105,9 @@ def _partial_products(left: Doubled, right: Floats, precision: int) -> list[Floa
     """Return matrices that add up to a product, the largest first. All but the last are exact."""
     rows = len(left.high)
     *slices, rest = slice_rows(np.concatenate([left.high, right.T]), precision)
-    lefts, rights = [piece[:rows] for piece in slices], [piece[rows:].T for piece in slices]
-    pairs = sorted(itertools.product(range(precision), repeat=2), key=sum)
-    terms = [lefts[i] @ rights[j] for i, j in pairs]
+    terms = [slices[i][:rows].dot(slices[j][rows:].T) for i, j in _PAIRS[precision]]
     rest_left = rest[:rows]
-    terms.append((rest_left + left.low) @ right + (left.high - rest_left) @ rest[rows:].T)
+    terms.append((rest_left + left.low).dot(right) + (left.high - rest_left).dot(rest[rows:].T))
     return terms
 
 

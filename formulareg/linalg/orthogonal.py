@@ -5,6 +5,8 @@ With the Cholesky factorisation G = RᵀR and T = R⁻¹, the columns of ZT are 
 precision and factored again, which gains some ten digits each time. This is Cholesky QR with
 reorthogonalisation (Yamamoto, Nakatsukasa, Yanagisawa and Fukaya 2015, ETNA 44), applied to G.
 The last column is the response, whose part orthogonal to the others is the residual.
+
+Products are written ``a.dot(b)``, which on small matrices takes less than half the time of ``@``.
 """
 
 from typing import NamedTuple
@@ -81,7 +83,7 @@ def orthogonalise(
     # Slices share one exponent along a row, so bring the columns to a common scale, exactly.
     scale = np.ldexp(1.0, -(np.frexp(squares)[1] >> 1))
     scaled = doubled.exactly(np.concatenate([gram.high, contrasts]) * scale)
-    np.multiply(gram.low, scale, out=scaled.low[:size])
+    scaled.low[:size] = gram.low * scale
     error_squares = RANK_TOLERANCE**2 * squares + ROUNDING**2 * raw_squares
     _, current, used, _ = _factor_and_invert(
         gram.high, np.maximum(SMALLEST_PIVOT * squares, error_squares), excluded
@@ -89,9 +91,9 @@ def orthogonalise(
     for iterations_left in reversed(range(MOST_ITERATIONS)):
         product = doubled.matmul_rounded(scaled, current / scale[:, None], precision)
         # Above its diagonal `product` is nearly zero, so this upper triangle does not cancel.
-        inner = current.T @ product[:size]
+        inner = current.T.dot(product[:size])
         lengths, squared = inner.diagonal(), current * current
-        negligible = error_squares @ squared
+        negligible = error_squares.dot(squared)
         aliased = lengths <= negligible
         if np.count_nonzero(aliased & used):
             # Rounding made aliased columns look independent. Start again without the first, and
@@ -110,10 +112,10 @@ def orthogonalise(
         if np.count_nonzero(converged) == size or not iterations_left:
             break
         current, used = current @ step, used | kept
-    residual = doubled.two_sum(current[:, -1], current[:, :-1] @ step[:-1, -1])
-    product = product @ step
+    residual = doubled.two_sum(current[:, -1], current[:, :-1].dot(step[:-1, -1]))
+    product = product.dot(step)
     return Orthogonal(
-        current @ step, residual, product[:size].T, kept, residual_squares, product[size:]
+        current.dot(step), residual, product[:size].T, kept, residual_squares, product[size:]
     )
 
 
@@ -166,12 +168,12 @@ def _factor_and_invert(
     """Return the Cholesky factor R, R⁻¹, the columns kept and the residual sum of squares."""
     floor[excluded], floor[-1] = np.inf, 0
     factor = _cholesky(gram, floor)
-    residual_squares = float(factor[-1, -1]) ** 2
+    residual_squares = factor.item(-1, -1) ** 2
     factor[-1, -1] = 0
-    kept = factor.diagonal() > 0
-    # A 1 on the diagonal leaves the combination of a skipped column unnormalised.
-    inverse = factor.copy(order="F")
-    inverse.ravel(order="F")[:: len(gram) + 1] += ~kept
+    kept = factor.diagonal().astype(bool)
+    inverse = factor.copy("F")
+    for skipped in (~kept).nonzero()[0].tolist():
+        inverse[skipped, skipped] = 1  # which leaves its combination unnormalised
     return factor, _invert_triangle(inverse), kept, residual_squares
 
 

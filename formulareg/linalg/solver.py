@@ -83,7 +83,7 @@ class Solution:
     def term_squares(self) -> float:
         """Σ (rⱼ‖zⱼ‖)²: the squared size of the terms that cancel in the residuals Zr."""
         terms = self.residual.high * self.lengths
-        return float(terms @ terms)
+        return float(terms.dot(terms))
 
     @property
     def cancels(self) -> bool:
@@ -131,7 +131,7 @@ def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> So
         scaled = (solution.basis * solution.lengths).ravel()
         enough = (
             precision == GREATEST_PRECISION
-            or scaled @ scaled * relative_noise(layout, precision) <= TARGET_ERROR
+            or scaled.dot(scaled) * relative_noise(layout, precision) <= TARGET_ERROR
         )
         return solution if enough else GREATEST_PRECISION
     growth = _error_growth(solution, count)
@@ -189,7 +189,7 @@ def lower_order_rows(layout: Layout, shift: Floats, combinations: Floats) -> Flo
             moved = shifts[subterm.columns, None] * combinations[subterm.columns]
             rows[np.searchsorted(layout.lower_order, subterm.lower_order)] -= moved
     if len(rows):
-        rows[0] -= np.where(layout.lower_order_of == 0, shifts, 0) @ combinations
+        rows[0] -= ((layout.lower_order_of == 0) * shifts).dot(combinations)
     return rows
 
 
@@ -207,10 +207,11 @@ def _solution(
         unshifted = lower_order_rows(layout, sums.shift, found.combinations)
     coefficients, variances = 0.0 - found.residual.high, np.einsum("ij,ij->j", basis, basis)
     coefficients[layout.lower_order] = 0.0 - unshifted[:, -1]  # unlike negation, never gives -0.0
-    variances[layout.lower_order] = unshifted**2 @ kept
+    variances[layout.lower_order] = (unshifted * unshifted).dot(kept)
     aliased = ~kept
     aliased[0] = aliased[-1] = False
-    error_squares = np.ravel(sums.error_squares)[-1]  # the response's
+    null = found.combinations.T[aliased]
+    error_squares = np.asarray(sums.error_squares).item(-1)  # the response's
     return Solution(
         shift=sums.shift,
         kept=kept,
@@ -219,7 +220,7 @@ def _solution(
         residual=found.residual,
         basis=basis,
         coordinates=found.coordinates[kept],
-        null=found.combinations.T[aliased],
+        null=null,
         lengths=np.sqrt(squares),
         ssr=found.residual_squares,
         centered_tss=centered_tss,
@@ -228,7 +229,7 @@ def _solution(
         ),
         has_constant=has_constant,
         precision=precision,
-        null_error=_null_error(found.combinations.T[aliased], sums),
+        null_error=_null_error(null, sums),
     )
 
 
@@ -254,10 +255,10 @@ def _error_growth(solution: Solution, count: int) -> float:
         return math.inf
     # Power iteration for the largest eigenvalue of (XᵀWX)⁻¹, with X scaled to unit columns.
     squares = solution.lengths**2
-    direction = basis[:, np.argmax(np.einsum("ij,ij->j", basis, basis) * squares)]
+    direction = basis[:, (np.einsum("ij,ij->j", basis, basis) * squares).argmax()]
     for _ in range(4):
-        direction = basis @ (squares * (direction @ basis)) / np.linalg.norm(direction)
-    inflation = float(np.linalg.norm(direction))
+        direction = basis.dot(squares * direction.dot(basis)) / math.sqrt(direction.dot(direction))
+    inflation = math.sqrt(direction.dot(direction))
     sigma = math.sqrt(solution.ssr / (count - len(basis)))
     sizes = np.sort(np.abs(solution.coefficients[kept]) / np.sqrt(solution.variances[kept]))
     smallest = float(max(sizes[0], min(sizes[len(sizes) // 6], sigma)))

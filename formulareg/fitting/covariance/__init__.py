@@ -18,6 +18,7 @@ from formulareg.linalg.batched import LEVERAGE_POWERS
 CLUSTERED, SERIAL = ("cluster", "CR1", "CR2", "CR3"), ("HAC", "DK")
 KINDS = ("nonrobust", *LEVERAGE_POWERS, *CLUSTERED, *SERIAL)
 _NEED_BOTH = 'Clustered errors need both cov_type="cluster" and groups=.'
+_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class CovarianceOptions:
     @property
     def kind(self) -> str:
         """The `cov_type`, in its usual spelling."""
-        kind = {known.lower(): known for known in KINDS}.get(str(self.cov_type).lower())
+        kind = _BY_LOWER_CASE.get(str(self.cov_type).lower())
         if kind is None:
             raise FormularegError(
                 f"cov_type must be one of {listing(KINDS, most=12)}; got {self.cov_type!r}."
@@ -66,6 +67,8 @@ class CovarianceOptions:
     def added_to(self, roles: Roles) -> Roles:
         """Return an estimator's roles with the columns that the covariance reads."""
         self.require_groups()
+        if self.kind not in CLUSTERED + SERIAL:
+            return roles
         return replace(roles, groups=self.groups, extras=roles.extras | self.extras)
 
 
