@@ -19,7 +19,7 @@ Values = NDArray[Any] | ExtensionArray
 
 NOWHERE: Ints = np.empty(0, dtype=np.intp)  # the positions of no rows
 LONG = 20_000  # from this many rows, a column is not copied if a checksum can guard it instead
-_SHORT = 400
+_SHORT = 400  # rows, up to which pandas takes longer to set out than to number them
 _CHECKSUM_WEIGHTS = 1 + np.sqrt(np.arange(1001) + 0.5) % 1
 _DAY = pd.Timedelta(days=1)
 _PER_DAY = {unit: 86_400 * 1000**k for k, unit in enumerate(["s", "ms", "us", "ns"])}
@@ -179,10 +179,8 @@ class Variable:
 
     @cached_property
     def _short_text(self) -> tuple[Codes, list[str]] | None:
-        """The codes and values of a short column of text. A dict finds them before pandas starts."""
-        if self.kind != "label" or not 0 < len(self.data) <= _SHORT:
-            return None
-        items = conversion.as_list(self.data) if self.is_text else [None]
+        """The codes and values of a short column of text, which a dict finds faster than pandas."""
+        items = conversion.as_list(self.data) if self.is_text and len(self) <= _SHORT else []
         if set(map(type, items)) != {str}:
             return None
         position = {text: code for code, text in enumerate(dict.fromkeys(items))}
