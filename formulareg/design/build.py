@@ -94,7 +94,7 @@ class Reading:
         self.groups = table.variables(roles.groups, "groups")
         self.absorbed = table.variables(roles.absorb, "absorb")
         extras = dict(roles.extras)
-        if isinstance(sigma := extras.get("sigma"), Real):
+        if (sigma := extras.get("sigma")) is not None and isinstance(sigma, Real):
             extras["sigma"] = np.full(len(table.index), float(sigma))
         self.extras = {key: table.variable(given, key) for key, given in extras.items()}
         if sigma is not None:

@@ -70,14 +70,20 @@ class Columns:
         """The layout of this design's blocks."""
         return Layout(self.subterms, intercept=self.intercept)
 
-    @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.names)
-
     @property
     def index(self) -> pd.Index:
-        """The names, as a new index, so that renaming it changes no other."""
-        return self._index.view()
+        """The names, as an index."""
+        return as_index(self.names)
+
+
+def as_index(names: tuple[str, ...]) -> pd.Index:
+    """Return names as a new index, so that renaming it changes no other."""
+    return _shared_index(names).view()
+
+
+@lru_cache(maxsize=256)
+def _shared_index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def build_columns(
@@ -171,7 +177,7 @@ class _SubtermBuilder:
         }
         # In patsy the first factor varies fastest. Sorting lets a:b and b:a:x share their cells.
         crossed, numeric = tuple(sorted(codings)), [name for name in widths if name not in codings]
-        places = start + np.arange(coded.num_columns).reshape(list(widths.values()), order="F")
+        places = np.arange(start, start + coded.num_columns).reshape([*widths.values()], order="F")
         named = {name: getattr(self.contrasts.get(name), "reference", None) for name in codings}
         for name, baseline in named.items() if set(named.values()) - {None} else ():
             if (order := _baseline_last(self.factors[name], codings[name], baseline)) is not None:
@@ -186,7 +192,7 @@ class _SubtermBuilder:
             cells = self.crossings.index(crossed)
         lower_order = self._lower_order(cells, coding) if numeric else None
         for choice in itertools.product(*(range(widths[name]) for name in numeric)):
-            in_patsy = np.ravel(places[choice], order="F")
+            in_patsy = places[choice].ravel(order="F")
             self.working[in_patsy] = columns = np.arange(self.size, self.size + len(in_patsy))
             self.size += len(columns)
             self.subterms.append(Subterm(columns, lower_order, bool(numeric), cells, coding))

@@ -134,7 +134,7 @@ class Estimates:
     @cached_property
     def values(self) -> Floats:
         """The coefficients; NaN where aliased."""
-        return np.where(self.kept, self._solution.coefficients[self.columns.working], np.nan)
+        return self._unless_aliased(self._solution.coefficients[self.columns.working])
 
     @cached_property
     def se(self) -> Floats:
@@ -143,7 +143,10 @@ class Estimates:
             variances = self._solution.variances[self.columns.working] * self.dispersion
         else:
             variances = self.variances(self.root)
-        return np.sqrt(np.where(self.kept, variances, np.nan))
+        return np.sqrt(self._unless_aliased(variances))
+
+    def _unless_aliased(self, values: Floats) -> Floats:
+        return values if self.rank == len(values) else np.where(self.kept, values, np.nan)
 
     @cached_property
     def root(self) -> Floats:

@@ -283,7 +283,8 @@ class Fit(ABC):
         # A column that merely lies far from 0, as times do, is close to none but the constant.
         limits = np.minimum(1e-7 * np.hypot(lengths, means), 1e-4 * lengths)[kept]
         close = kept[np.abs(solution.coordinates[np.arange(len(kept)), kept]) < limits]
-        return [self.columns.names[j] for j in np.flatnonzero(np.isin(self.columns.working, close))]
+        pairs, chosen = zip(self.columns.names, self.columns.working, strict=True), set(close)
+        return [name for name, position in pairs if position in chosen]
 
     @property
     def has_constant(self) -> bool:

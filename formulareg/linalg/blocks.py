@@ -239,7 +239,7 @@ class Block:
         """Return Zb for a vector b, or for each row b of a matrix."""
         dense = self.layout.dense
         if not self.layout.wide:
-            return np.asarray(coefficients.dot(self.values))
+            return np.asarray(coefficients[..., : len(dense)].dot(self.values))
         result = coefficients[..., dense] @ self.values[: len(dense)]
         for wide in self.layout.wide:
             part = self._coefficient_by_row(wide, coefficients)

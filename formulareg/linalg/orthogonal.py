@@ -203,7 +203,9 @@ def _cholesky(gram: Floats, floor: Floats) -> Floats:
 
 def solve_positive(matrix: Floats, right: Floats, ridge: float) -> Floats:
     """Solve (A + λI)x = b for a positive semidefinite A, where λ is `ridge` times A's trace."""
-    matrix = matrix + np.eye(len(matrix)) * (ridge * matrix.trace() + 1e-300)
+    matrix = matrix.copy()
+    diagonal = matrix.ravel()[:: len(matrix) + 1]
+    diagonal += ridge * sum(diagonal.tolist()) + 1e-300
     if 0 < len(matrix) <= _LARGEST_FOR_SCIPY:
         return np.asarray(lapack.dgesv(matrix, right)[2])
     return np.asarray(np.linalg.solve(matrix, right), dtype=float)

@@ -5,6 +5,7 @@ The method is that of the normal equations, by a Cholesky factorisation of the G
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -128,15 +129,15 @@ def solve(layout: Layout, sums: CrossProducts, count: int, precision: int) -> So
         has_constant = with_constant.kept.sum() <= found.kept.sum()
     solution = _solution(layout, sums, found, precision, _centered_tss(centred), bool(has_constant))
     if precision >= FULL_PRECISION:
-        scaled = (solution.basis * solution.lengths).ravel()
         enough = (
             precision == GREATEST_PRECISION
-            or scaled.dot(scaled) * relative_noise(layout, precision) <= TARGET_ERROR
+            or _total_inflation(solution) * relative_noise(layout, precision) <= TARGET_ERROR
         )
         return solution if enough else GREATEST_PRECISION
-    growth = _error_growth(solution, count)
-    if growth * relative_noise(layout, precision) <= TOLERANCE:
-        return solution
+    for inflation in (_total_inflation, _greatest_inflation):  # the first is a quick upper bound
+        growth = _error_growth(solution, count, inflation)
+        if growth * relative_noise(layout, precision) <= TOLERANCE:
+            return solution
     one_slice_will_do = precision == 0 and growth * relative_noise(layout, 1) <= TARGET_ERROR
     return 1 if one_slice_will_do else FULL_PRECISION
 
@@ -164,7 +165,7 @@ def _orthogonalise(
     # A column whose mean dwarfs its spread may differ from others by its rounding alone.
     near_rounding = found.coordinates.diagonal() ** 2 <= (1e3 * ROUNDING) ** 2 * raw_squares
     doubtful = (~found.kept | near_rounding) & ~excluded & (squares > 0)
-    return None if doubtful[:-1].any() else found
+    return None if np.count_nonzero(doubtful[:-1]) else found
 
 
 def _nearly_spans_constant(found: Orthogonal, sums: CrossProducts) -> bool:
@@ -205,7 +206,7 @@ def _solution(
     basis, unshifted = found.combinations.T[kept], found.contrasts
     if unshifted is None:
         unshifted = lower_order_rows(layout, sums.shift, found.combinations)
-    coefficients, variances = 0.0 - found.residual.high, np.einsum("ij,ij->j", basis, basis)
+    coefficients, variances = 0.0 - found.residual.high, np.add.reduce(basis * basis)
     coefficients[layout.lower_order] = 0.0 - unshifted[:, -1]  # unlike negation, never gives -0.0
     variances[layout.lower_order] = (unshifted * unshifted).dot(kept)
     aliased = ~kept
@@ -242,7 +243,24 @@ def _null_error(null: Floats, sums: CrossProducts) -> float:
     return math.sqrt((errors[cancelling] / sizes[cancelling]).max(initial=0))
 
 
-def _error_growth(solution: Solution, count: int) -> float:
+def _total_inflation(solution: Solution) -> float:
+    """Return the trace of (XᵀWX)⁻¹, with X scaled to unit columns."""
+    scaled = (solution.basis * solution.lengths).ravel()
+    return float(scaled.dot(scaled))
+
+
+def _greatest_inflation(solution: Solution) -> float:
+    """Estimate the largest eigenvalue of that matrix, by power iteration."""
+    basis, squares = solution.basis, solution.lengths**2
+    direction = basis[:, np.argmax(np.einsum("ij,ij->j", basis, basis) * squares)]
+    for _ in range(4):
+        direction = basis @ (squares * (direction @ basis)) / np.linalg.norm(direction)
+    return float(np.linalg.norm(direction))
+
+
+def _error_growth(
+    solution: Solution, count: int, find_inflation: Callable[[Solution], float]
+) -> float:
     """Estimate how much a relative error in the cross-products grows in the results.
 
     Among many coefficients a few are near 0 by chance. Up to a sixth of them are judged against
@@ -253,14 +271,10 @@ def _error_growth(solution: Solution, count: int) -> float:
         return 1.0
     if solution.ssr <= 0 or count <= len(basis):
         return math.inf
-    # Power iteration for the largest eigenvalue of (XᵀWX)⁻¹, with X scaled to unit columns.
-    squares = solution.lengths**2
-    direction = basis[:, (np.einsum("ij,ij->j", basis, basis) * squares).argmax()]
-    for _ in range(4):
-        direction = basis.dot(squares * direction.dot(basis)) / math.sqrt(direction.dot(direction))
-    inflation = math.sqrt(direction.dot(direction))
-    sigma = math.sqrt(solution.ssr / (count - len(basis)))
-    sizes = np.sort(np.abs(solution.coefficients[kept]) / np.sqrt(solution.variances[kept]))
+    inflation, sigma = find_inflation(solution), math.sqrt(solution.ssr / (count - len(basis)))
+    sizes = sorted(
+        (np.abs(solution.coefficients[kept]) / np.sqrt(solution.variances[kept])).tolist()
+    )
     smallest = float(max(sizes[0], min(sizes[len(sizes) // 6], sigma)))
     in_coefficients = math.sqrt(term_squares * inflation) / smallest if smallest else math.inf
     return max(inflation, term_squares / solution.ssr, in_coefficients)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from formulareg.design.columns import as_index
 from formulareg.errors import listing, plural
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
@@ -92,17 +93,21 @@ def model_facts(fit: Fit) -> dict[str, object]:
 
 
 def _coefficients(fit: Fit, alpha: float) -> Table:
-    frame = linear.coefficients(fit.estimates, alpha)
-    df = frame.pop("df")
+    estimates = fit.estimates
+    found = linear.estimates_columns(
+        estimates.values, estimates.se, estimates.coefficient_df, alpha
+    )
+    df = found.pop("df")
     level = f"{100 * (1 - alpha):.10g}%"
     symbol = "z" if math.isinf(fit.estimates.df) else "t"
-    frame.columns = pd.Index(["estimate", "se", symbol, "p", f"lower {level}", f"upper {level}"])
+    headings = as_index(("estimate", "se", symbol, "p", f"lower {level}", f"upper {level}"))
+    frame = pd.DataFrame(np.array([*found.values()]).T, fit.columns.index, headings)
     # The ends of an interval must differ on the page, however narrow it is.
-    largest_t = np.nan_to_num(np.abs(frame[symbol].to_numpy()), posinf=0).max(initial=1)
+    largest_t = max([1, *filter(math.isfinite, np.abs(found["statistic"]).tolist())])
     digits = 4 if fit.is_perfect else min(max(math.ceil(math.log10(largest_t)) + 1, 4), 7)
     decimals = {symbol: 2} if largest_t < 1e6 else {}
     if fit.covariance.moments:
-        frame.insert(3, "df", df.mask(frame["se"].isna()))
+        frame.insert(3, "df", np.where(np.isnan(estimates.se), np.nan, df))
         decimals["df"] = 1
     return Table(frame, digits=digits, decimals=decimals, pvalues=["p"], source="tidy()")
 

@@ -15,8 +15,8 @@ import pandas as pd
 import formulareg as fr
 from tests.benchmarks.harness import Case
 
-BATCHES, BATCH_SECONDS = 7, 0.04
-# R's clock counts milliseconds. Its frames hold no cache, so one of them will do.
+BATCHES, BATCH_SECONDS = 4, 0.15
+# A batch is long enough to hold R's garbage collections. R's frames keep no cache, so one will do.
 R_TIMER = f"""
 given <- commandArgs(trailingOnly = TRUE); d <- read.csv(given[1])
 invisible(suppressMessages(eval(parse(text = given[2]))))

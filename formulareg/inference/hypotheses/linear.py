@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from formulareg.design.columns import as_index
 from formulareg.errors import FormularegError, check_alpha, check_choice, listing, warn
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
@@ -49,19 +50,37 @@ def estimates_frame(
     alternative: str = "two-sided",
 ) -> pd.DataFrame:
     """Tabulate estimates, their tests against `null`, and intervals that match the tests."""
+    columns = estimates_columns(estimate, se, df, alpha, null, alternative)
+    # pandas takes ten times as long over a dict of columns as over a matrix.
+    frame = pd.DataFrame(
+        np.array([*columns.values()]).T, index, as_index(tuple(columns)), copy=False
+    )
+    if columns["df"].dtype != float:
+        frame.isetitem(list(columns).index("df"), columns["df"])
+    return frame
+
+
+def estimates_columns(
+    estimate: Floats,
+    se: Floats,
+    df: Floats | float,
+    alpha: float,
+    null: Floats | float = 0.0,
+    alternative: str = "two-sided",
+) -> dict[str, Floats]:
+    """Return the columns of `estimates_frame`."""
     check_choice("alternative", alternative, ("two-sided", "less", "greater"))
     margin = se * t_critical(alpha, df, sides=2 if alternative == "two-sided" else 1)
     statistic = t_values(estimate - null, se)
-    columns = {
+    return {
         "estimate": estimate,
         "se": se,
         "statistic": statistic,
-        "df": np.full(len(index), df),
+        "df": np.full(len(estimate), df),
         "pvalue": t_pvalues(statistic, df, alternative),
         "lower": estimate - (np.inf if alternative == "less" else margin),
         "upper": estimate + (np.inf if alternative == "greater" else margin),
     }
-    return pd.DataFrame(columns, index=index)
 
 
 def coefficients(estimates: Estimates, alpha: float = 0.05) -> pd.DataFrame:
@@ -127,9 +146,10 @@ def described(
     frame: pd.DataFrame, fit: Fit, title: str, notes: list[str], alpha: float
 ) -> ResultFrame:
     """Give an estimates frame its title and notes."""
-    if np.isnan(frame["estimate"].to_numpy()).any():
+    no_estimate, no_error = (np.isnan(frame[name].to_numpy()) for name in ("estimate", "se"))
+    if no_estimate.any():
         notes = [*notes, "A blank row cannot be estimated from these data."]
-    if np.isnan(frame["se"].to_numpy()[~np.isnan(frame["estimate"].to_numpy())]).any():
+    if (no_error & ~no_estimate).any():
         notes = [*notes, "A blank error cannot be estimated; the model's summary says why."]
     notes = [*notes, f"Intervals are at the {100 * (1 - alpha):.10g}% level."]
     statistic = "z" if np.isinf(frame["df"].to_numpy()).all() else "t"
