@@ -6,7 +6,7 @@ import pytest
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
-by_name = pytest.mark.parametrize("name", ["worked-examples", "wages"])
+by_name = pytest.mark.parametrize("name", ["worked-examples", "wages", "crosstab-to-models"])
 
 
 def read(name):

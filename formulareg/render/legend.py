@@ -54,6 +54,7 @@ def add_legend(
 
     places: list[_Place] = []
     if len(handles) <= _MOST_ENTRIES_INSIDE:
+        _settle_layout(ax)
         marks = _marks(ax)
         for columns in range(1, min(len(handles), 3) + 1):
             places += _places(ax, legend(columns).get_window_extent().size, marks, columns)
@@ -85,6 +86,15 @@ def _places(
         yield _Place(max(heights.max(initial=0) / (1 - height), 1), columns, f"upper {side}")
         if heights.min(initial=1) >= height:
             yield _Place(1, columns, f"lower {side}")
+
+
+def _settle_layout(ax: Axes) -> None:
+    """Give a lone Axes its final size, which long labels reduce. Panels would take too long."""
+    figure = ax.figure.figure
+    if len(figure.axes) == 1 and (engine := figure.get_layout_engine()):
+        if earlier := ax.get_legend():
+            earlier.remove()
+        engine.execute(figure)
 
 
 def _marks(ax: Axes) -> NDArray[np.float64]:

@@ -13,12 +13,14 @@ def covered(ax, x, y):
     return ax.get_legend().get_window_extent().padded(2).count_contains(pixels)
 
 
-@pytest.mark.parametrize("entries", [1, 5, 9, 30])
-@pytest.mark.parametrize("kind", ["own figure", "small panel", "log", "inverted"])
+@pytest.mark.parametrize("entries", [1, 6, 30])
+@pytest.mark.parametrize("kind", ["own figure", "long ticks", "small panel", "log", "inverted"])
 def test_a_legend_covers_none_of_the_points_that_fill_the_axes(entries, kind):
     x, y = np.random.default_rng(0).uniform(1, 100, (2, 2000))
     ax = pyplot.subplots(figsize=(3.5, 3))[1] if kind == "small panel" else axes(None)
     ax.set(yscale="log" if kind == "log" else "linear")
+    if kind == "long ticks":
+        ax.set_xticks([50], ["a label that takes up half the height"], rotation=90)
     ax.yaxis.set_inverted(kind == "inverted")
     cloud = ax.scatter(x, y, s=5)
     add_legend(ax, [cloud] * entries, ["a label of some length"] * entries)
