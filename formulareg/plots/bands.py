@@ -31,6 +31,15 @@ class Bands(NamedTuple):
     centre: Floats
     edges: dict[str, Floats]
 
+    def only(self, asked: object) -> "Bands":
+        """Keep one kind of band; or, for True or False, all or none."""
+        kept = {kind: band for kind, band in self.edges.items() if asked in (True, kind)}
+        return self._replace(edges=kept)
+
+    def moved(self, origin: float) -> "Bands":
+        """Return the bands on an axis whose 0 lies at `origin`, as that of dates may."""
+        return self._replace(places=self.places + origin)
+
 
 def bands_of(
     plan: CurvePlan, curves: Curves, alpha: float, restore: Callable[[Floats], Floats]
@@ -94,12 +103,16 @@ def draw_levels(
 
 
 def draw_marks(ax: Axes, marks: Bands, palette: list[str], names: list[str]) -> dict[str, Artist]:
-    """Mark predictions with their widest intervals. Return legend entries, which list a few."""
+    """Mark predictions with their one kind of interval. Return legend entries, which list a few."""
     entries: dict[str, Artist] = {}
-    ends = [*marks.edges.values()][-1] if marks.edges else np.full((2, *marks.centre.shape), np.nan)
+    ends = next(iter(marks.edges.values()), np.full((2, *marks.centre.shape), np.nan))
     for group, color in enumerate(palette):
         centres, (lower, upper) = marks.centre[group], ends[:, group]
         ax.vlines(marks.places, lower, upper, color=color, linewidth=1.6, zorder=4)
+        # Caps show where an interval ends, even under that of another curve.
+        ax.plot(
+            np.tile(marks.places, 2), np.r_[lower, upper], "_", c=color, ms=9, mew=1.6, zorder=5
+        )
         (key,) = ax.plot(marks.places, centres, "D", c=color, mec=ink(), markersize=7, zorder=5)
         for name, *values in zip(names, centres, lower, upper, strict=True):
             centre, low, high = map(format_number, values)

@@ -9,6 +9,7 @@ from formulareg.errors import FormularegError
 from formulareg.fitting.fit import Fit
 from formulareg.inference.equation.written import equation
 from formulareg.render.axes import AS_TYPED
+from formulareg.render.legend import clear_top
 
 _MOST_LINES = 8
 _CHARACTER, _LINE = 0.6, 1.4  # their width and height, in font sizes
@@ -44,12 +45,4 @@ def write_equation(ax: Axes, fit: Fit, color: str) -> None:
         gid=_ID,
         **AS_TYPED,
     )
-    share = min((len(lines) * _LINE * size + _MARGIN) / height, 0.5)
-    is_automatic = ax.get_autoscaley_on()
-    low, high = ax.dataLim.intervaly if is_automatic else ax.get_ylim()
-    top = low + (high - low) / (1 - share)
-    if is_automatic:  # the limits must stay free to follow a later fit
-        ax.update_datalim([(0, top)], updatex=False)
-        ax.autoscale_view()
-    else:
-        ax.set_ylim(top=top)
+    clear_top(ax, min(((above + len(lines)) * _LINE * size + 2 * _MARGIN) / height, 0.6))

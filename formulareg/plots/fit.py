@@ -17,7 +17,7 @@ from formulareg.inference.effects.averaging import grid_index
 from formulareg.inference.effects.variables import Grid
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
-from formulareg.plots.bands import Bands, bands_of, draw_curves, draw_levels, draw_marks
+from formulareg.plots.bands import Bands, Keys, bands_of, draw_curves, draw_levels, draw_marks
 from formulareg.plots.curves import CurvePlan, Curves, curves_at_marks, curves_of, plan_curves
 from formulareg.plots.equation import write_equation
 from formulareg.plots.overlay import Layer, Overlay
@@ -38,6 +38,8 @@ from formulareg.render.axes import (
 )
 
 Restore = Callable[[Floats], Floats]
+_LEVEL_WIDTH = 0.7  # of the room for a level, which its groups share
+_FITS = PALETTE[1:-1]  # the colours of successive fits; the first of the palette is the points'
 _STYLES = ("-", "-.", ":")  # of successive fits, where colour stands for `by`
 _SHIFTS = (0, 0.12, -0.12, 0.24, -0.24)  # of successive fits' means, beside a level
 
@@ -53,95 +55,101 @@ class Options(NamedTuple):
     label: object
     equation: bool
 
+    def check(self, fit: Fit) -> None:
+        """Refuse choices that have no meaning, at all or for this model."""
+        check_choice("scale", self.scale, ("original", "fitted"))
+        check_choice("points", self.points, ("adjusted", "observed", True, False))
+        check_choice("bands", self.bands, (True, False, "confidence", "prediction"))
+        if self.bands == "prediction" and not fit.has_normal_errors:
+            raise FormularegError(
+                'bands="prediction" needs normal errors, which this model does not assume. For '
+                'the band of the mean, pass bands="confidence".'
+            )
+
 
 def plot_fit(
     fit: Fit, x: object, by: object, at: object, mark: object, options: Options, ax: Axes | None
 ) -> Axes:
     """Draw the rows against one variable, and the fit along it for each level of `by`."""
-    check_choice("scale", options.scale, ("original", "fitted"))
-    check_choice("points", options.points, ("adjusted", "observed", True, False))
-    check_choice("bands", options.bands, (True, False, "confidence", "prediction"))
-    if options.bands == "prediction" and not fit.has_normal_errors:
-        raise FormularegError(
-            'bands="prediction" needs normal errors, which this model does not assume. For the '
-            'band of the mean, pass bands="confidence".'
-        )
+    options.check(fit)
     plan = plan_curves(fit, x, by, at, mark)
-    curves, (name, restore) = curves_of(plan), _response_scale(plan, options.scale)
+    curves, (response, restore) = curves_of(plan), _response_scale(plan, options.scale)
     # By default, many curves have no bands, which would hide each other.
     has_room = plan.is_factor or len(curves.means) <= len(PALETTE)
-    asked = has_room if options.bands is True else options.bands
-    bands = _wanted(bands_of(plan, curves, options.alpha, restore), asked)
+    bands = bands_of(plan, curves, options.alpha, restore)
+    bands = bands.only(has_room if options.bands is True else options.bands)
     points = points_of(plan, curves, adjust=options.points != "observed")
-    chosen = _read_colors(options.color)
+    observed = {"x": plan.x_values, "y": restore(plan.fit.observed(plan.sample))}
+    rows, chosen_colors = pd.DataFrame(observed, plan.sample.index), _read_colors(options.color)
 
     ax = axes(ax)
     overlay = Overlay.on(ax, pd.Series(plan.grid[plan.x]).tolist() if plan.is_factor else None)
-    earlier, count, variable = len(overlay.layers), len(bands.centre), plan.sample.variables
-    default = colors(count) if plan.by else [PALETTE[1 + earlier % (len(PALETTE) - 2)]]
-    palette = np.resize(chosen or default, count).tolist()
-    observed = {"x": plan.x_values, "y": restore(plan.fit.observed(plan.sample))}
-    rows, is_crowded = pd.DataFrame(observed, plan.sample.index), len(points.y) > MOST_POINTS
-    if plan.is_factor:
-        offsets, origin = dodged(count, 0.7), 0.0
-        # A share of pooled rows stands beside its mean; single rows fill a strip behind it.
-        spread = -0.2 if points.pooled else jitter(len(points.x))
-        points = points._replace(x=points.x + offsets[points.groups] + spread * 0.7 / count)
-        set_levels(ax, pd.Index(plan.grid[plan.x], tupleize_cols=False))
-    else:
-        origin = set_numbers(ax, variable[plan.x], plan.x_values)
-        points = points._replace(x=points.x + origin)
-    bands, cloud = bands._replace(places=bands.places + origin), None
+    earlier, count = len(overlay.layers), len(bands.centre)
+    default_colors = colors(count) if plan.by else [_FITS[earlier % len(_FITS)]]
+    palette = np.resize(chosen_colors or default_colors, count).tolist()
+    origin, points = _lay_out(ax, plan, points, count)
+    cloud, marks = None, dict[str, Artist]()
     if options.points and not overlay.shows(rows):
-        cloud = _draw_points(ax, plan, points, palette if plan.by else [BLUE], restore)
-    if plan.is_factor:
-        offsets += _SHIFTS[earlier % len(_SHIFTS)] / count
-        lines, keys = draw_levels(ax, bands, palette, offsets, outlined=is_crowded)
-    else:
-        style = _STYLES[earlier % len(_STYLES) if plan.by else 0]
-        is_alone = count == 1 and options.label is None and not earlier
-        lines, keys = draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
-    marks: dict[str, Artist] = {}
+        cloud, marks = _draw_points(ax, plan, points, palette if plan.by else [BLUE], restore)
+    lines, keys = _draw_means(ax, plan, bands.moved(origin), palette, earlier, options)
     centre = "Fit" if restore is np.asarray else "Fitted median"
-    remark = _remark(plan, curves, centre, points if cloud else None)
-    if cloud and len(aside := plan.fit.set_aside):
-        marks["Set aside"] = _draw_crosses(ax, points.x[aside], restore(points.y[aside]))
+    sentences = _sentences(plan, curves, centre, points if cloud else None)
     if plan.marks is not None:
-        found = bands_of(plan, curves_at_marks(plan), options.alpha, restore)
-        found = _wanted(found, "confidence" if options.bands == "confidence" else True)
-        names = [value_label(value) for value in pd.Series(plan.marks).tolist()]
-        marks |= draw_marks(ax, found._replace(places=found.places + origin), palette, names)
-        for kind in list(found.edges)[-1:]:
-            remark += f" Marks have {level(options.alpha)} {kind} intervals."
+        found = bands_of(plan, curves_at_marks(plan), options.alpha, restore).moved(origin)
+        is_for_mean = options.bands == "confidence" or not fit.has_normal_errors
+        found = found.only("confidence" if is_for_mean else "prediction")
+        marks |= draw_marks(ax, found, palette, list(map(value_label, pd.Series(plan.marks))))
+        sentences += [f"Marks have {level(options.alpha)} {kind} intervals" for kind in found.edges]
         overlay.heights += found.centre[np.isfinite(found.centre)].tolist()
-    _limit_height(overlay, restore(points.y) if options.points else np.empty(0), bands)
+    overlay.limit_height(restore(points.y) if options.points else np.empty(0), bands.centre)
     if cloud or not earlier:
-        name += ", adjusted" * bool(cloud and points.adjusted)
-        set_labels(ax, x=plan.x if plan.is_factor else axis_name(variable[plan.x]), y=name)
+        along = plan.x if plan.is_factor else axis_name(plan.sample.variables[plan.x])
+        set_labels(ax, x=along, y=response + ", adjusted" * bool(cloud and points.adjusted))
     if options.equation:
         write_equation(ax, fit, ink() if plan.by else palette[0])
-
     layer = Layer(
         name=centre,
         label=None if options.label is None else value_label(options.label),
         formula=fit.design.formula.text,
         curves=lines,
-        levels=list(map(value_label, grid_index(plan.grid, plan.by))) if plan.by else [],
+        levels=_curve_names(plan),
         by=tuple(plan.by),
         rows=rows,
         cloud=cloud,
         marks=marks,
         bands={_band_name(fit, kind, options.alpha): key for kind, key in keys.items()},
-        remark=remark.strip(),
+        remark=" ".join(f"{sentence}." for sentence in sentences),
     )
     overlay.add(layer)
     return ax
 
 
-def _wanted(bands: Bands, asked: object) -> Bands:
-    """Keep one kind of band, or all, or none."""
-    kinds = [asked] if isinstance(asked, str) else list(bands.edges) * bool(asked)
-    return bands._replace(edges={kind: band for kind, band in bands.edges.items() if kind in kinds})
+def _lay_out(ax: Axes, plan: CurvePlan, points: Points, curves: int) -> tuple[float, Points]:
+    """Mark the x axis. Return where on it the variable's 0 lies, and the points in their places."""
+    if not plan.is_factor:
+        origin = set_numbers(ax, plan.sample.variables[plan.x], plan.x_values)
+        return origin, points._replace(x=points.x + origin)
+    set_levels(ax, pd.Index(plan.grid[plan.x], tupleize_cols=False))
+    # A share of pooled rows stands beside its mean; single rows fill a strip behind it.
+    spread = (-0.2 if points.pooled else jitter(len(points.x))) * _LEVEL_WIDTH / curves
+    return 0.0, points._replace(x=points.x + dodged(curves, _LEVEL_WIDTH)[points.groups] + spread)
+
+
+def _draw_means(
+    ax: Axes, plan: CurvePlan, bands: Bands, palette: list[str], earlier: int, options: Options
+) -> tuple[list[Line2D], Keys]:
+    """Draw the fit so that it can be told from the `earlier` ones on these axes."""
+    count, is_crowded = len(palette), len(plan.sample) > MOST_POINTS
+    if plan.is_factor:
+        offsets = dodged(count, _LEVEL_WIDTH) + _SHIFTS[earlier % len(_SHIFTS)] / count
+        return draw_levels(ax, bands, palette, offsets, outlined=is_crowded)
+    style = _STYLES[earlier % len(_STYLES) if plan.by else 0]
+    is_alone = count == 1 and options.label is None and not earlier
+    return draw_curves(ax, bands, palette, style, outlined=is_crowded, filled=is_alone)
+
+
+def _curve_names(plan: CurvePlan) -> list[str]:
+    return list(map(value_label, grid_index(plan.grid, plan.by))) if plan.by else []
 
 
 def _read_colors(given: Any) -> list[str]:
@@ -177,39 +185,20 @@ def _response_scale(plan: CurvePlan, scale: str) -> tuple[str, Restore]:
 
 def _draw_points(
     ax: Axes, plan: CurvePlan, points: Points, palette: list[str], restore: Restore
-) -> PathCollection:
-    """Draw the points. If their errors are known, a bar reaches one sigma from each."""
+) -> tuple[PathCollection, dict[str, Artist]]:
+    """Draw the points, with bars of one sigma if it is known, and cross out any set aside."""
     heights, opacity = restore(points.y), 0.75 if len(points.y) <= 100 else 0.45
     cloud = scatter(ax, points.x, heights, palette=palette, groups=points.groups, opacity=opacity)
     if plan.fit.has_sigma and not plan.is_factor and len(points.y) <= MOST_POINTS:
         sigma = np.asarray(plan.sample.precisions()) ** -0.5
         low, high = (restore(points.y + sign * sigma) for sign in (-1, 1))
         shades = [palette[group] for group in points.groups]
-        ax.vlines(points.x, low, high, colors=shades, linewidth=0.9, alpha=0.75)
-    return cloud
-
-
-def _draw_crosses(ax: Axes, x: Floats, y: Floats) -> Artist:
-    """Cross out some points, and return the key for the legend."""
-    crosses = scatter(ax, x, y, palette=[ink()], opacity=0.8, marker="x")
-    crosses.set(linewidth=0.9 if len(x) <= 100 else 0.4, sizes=1.3 * crosses.get_sizes())
-    return Line2D([], [], color=ink(), marker="x", linestyle="none")
-
-
-def _limit_height(overlay: Overlay, heights: Floats, bands: Bands) -> None:
-    """Keep a band that runs away, or a curve near a pole, from flattening the data."""
-    ax, finite = overlay.ax, bands.centre[np.isfinite(bands.centre)]
-    if len(finite):
-        overlay.heights += np.quantile(finite, [0.05, 0.95]).tolist()
-    if len(heights := heights[np.isfinite(heights)]):
-        overlay.heights += [heights.min(), heights.max()]
-    elif not overlay.layers:  # with no points, the bands are all there is to see
-        return
-    seen, wanted = np.array(overlay.heights), ax.dataLim.intervaly
-    allowed = wanted.clip(seen.min() - (span := np.ptp(seen)), seen.max() + span)
-    is_cut = (allowed != wanted).any()
-    if span > 1e-12 * np.abs(seen).max() and is_cut:
-        ax.set_ylim(allowed + np.array([-0.05, 0.05]) * span, auto=None)
+        ax.vlines(points.x, low, high, colors=shades, linewidth=0.9, alpha=opacity)
+    if not len(aside := plan.fit.set_aside):
+        return cloud, {}
+    crosses = scatter(ax, points.x[aside], heights[aside], palette=[ink()], opacity=0.8, marker="x")
+    crosses.set(linewidth=0.9 if len(aside) <= 100 else 0.4, sizes=1.3 * crosses.get_sizes())
+    return cloud, {"Set aside": Line2D([], [], color=ink(), marker="x", linestyle="none")}
 
 
 def _band_name(fit: Fit, kind: str, alpha: float) -> str:
@@ -217,7 +206,7 @@ def _band_name(fit: Fit, kind: str, alpha: float) -> str:
     return f"{level(alpha)} {kind}" + at_weight * bool(kind == "prediction" and fit.weights_name)
 
 
-def _remark(plan: CurvePlan, curves: Curves, centre: str, points: Points | None) -> str:
+def _sentences(plan: CurvePlan, curves: Curves, centre: str, points: Points | None) -> list[str]:
     """Say where the other columns are held, and what the points are."""
     sentences = []
     if curves.held:
@@ -233,7 +222,12 @@ def _remark(plan: CurvePlan, curves: Curves, centre: str, points: Points | None)
         sentences.append(
             "Points are observed shares" if points.pooled else "Points are as observed"
         )
-    return " ".join(f"{sentence}." for sentence in sentences)
+    absent = [np.isnan(means).all() for means in curves.means]
+    if lost := [
+        name for name, is_absent in zip(_curve_names(plan), absent, strict=False) if is_absent
+    ]:
+        sentences.append(f"The fit cannot be estimated for {listing(lost, most=3, quote=False)}")
+    return sentences
 
 
 def _in_words(held: Grid) -> str:

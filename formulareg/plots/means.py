@@ -35,6 +35,8 @@ def plot_emmeans(means: AdjustedMeans, offset: float | None, alpha: float, ax: A
             f"by= makes {len(cells):,} sets of means, and the limit is {MOST_CURVES}. Choose "
             "levels with at=."
         )
+    if not (levels.is_unique and cells.is_unique):
+        raise DataError("at= has a value twice. Give each one once.")
     table = emmeans(means, False, offset, alpha)
     found = table.index.to_frame(index=False)
     places = levels.get_indexer(pd.Index(found[along]))

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from formulareg.errors import FormularegError
+from formulareg.linalg.arrays import Floats
 from formulareg.render.axes import GREY, add_remark
 from formulareg.render.legend import add_legend
 
@@ -75,6 +76,20 @@ class Overlay:
         """Tell whether an earlier fit has drawn these rows."""
         drawn = [_hashes(layer.rows) for layer in self.layers if layer.cloud]
         return bool(drawn and pd.Index(_hashes(rows)).isin(np.hstack(drawn)).mean() >= _MOSTLY)
+
+    def limit_height(self, points: Floats, centres: Floats) -> None:
+        """Keep a band that runs away, or a curve near a pole, from flattening the data."""
+        if len(centres := centres[np.isfinite(centres)]):
+            self.heights += np.quantile(centres, [0.05, 0.95]).tolist()
+        if len(points := points[np.isfinite(points)]):
+            self.heights += [points.min(), points.max()]
+        if not (len(points) or any(layer.cloud for layer in self.layers)):
+            return
+        seen, wanted = np.array(self.heights), self.ax.dataLim.intervaly
+        allowed = wanted.clip(seen.min() - (span := np.ptp(seen)), seen.max() + span)
+        if span > 1e-12 * np.abs(seen).max() and (allowed != wanted).any():
+            self.ax.dataLim.intervaly = allowed  # so that the limits still follow what comes later
+            self.ax.autoscale_view()
 
     def add(self, layer: Layer) -> None:
         """Record a fit, and write the remark and the legend afresh."""

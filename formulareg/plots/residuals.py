@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from formulareg.data.dataset import Dataset
 from formulareg.data.variable import Variable
+from formulareg.design.factor import MOST_COLUMNS
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, plural
 from formulareg.fitting.fit import Fit
@@ -53,8 +54,8 @@ def residuals_to_draw(fit: Fit, purpose: str) -> tuple[Floats, str, Floats]:
 def plot_residuals(fit: Fit, x: object, labels: int, ax: Axes | None) -> Axes:
     """Draw the residuals against the fitted values or any column, with their trend."""
     check_count(labels)
-    variable = None if x is None else _column(fit.rows("plot_residuals()"), x)
-    fit = fit.expanded("plot_residuals()")
+    counted, fit = fit.rows("plot_residuals()"), fit.expanded("plot_residuals()")
+    variable = None if x is None else _column(counted, x)
     index = fit.rows("plot_residuals()").index
     residuals, kind, pearson = residuals_to_draw(fit, "plot_residuals()")
     ax = axes(ax, size=(6.4, 4.2))
@@ -107,6 +108,11 @@ def _column(sample: Sample, given: Any) -> Variable:
     if variable.data.ndim > 1:
         raise DataError(f"{variable.name} has several columns. Pass one of them.")
     variable = variable.take(np.repeat(rows, sample.counts_or_ones().astype(np.intp)))
+    if variable.kind == "label" and (count := len(variable.cells[1])) > MOST_COLUMNS:
+        raise DataError(
+            f"{variable.name} has {count:,} labels, and the limit is {MOST_COLUMNS:,}. If they are "
+            "numbers or dates, convert them with pd.to_numeric or pd.to_datetime."
+        )
     if len(variable.missing) == len(variable):
         raise DataError(f"{variable.name} is missing in every fitted row. Choose another column.")
     return variable

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.legend import Legend
 from matplotlib.path import Path
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike, NDArray
 
 from formulareg.render.axes import AS_TYPED, GREY, short_label, widen
@@ -68,8 +70,17 @@ def add_legend(
         widen(ax, 5.8 + beside.get_window_extent().width / ax.figure.dpi)
         return
     legend(best.columns).set_loc(best.corner)
-    if best.stretch > 1:
-        top = (ax.transAxes + ax.transData.inverted()).transform((0, best.stretch))
+    _stretch(ax, best.stretch)
+
+
+def clear_top(ax: Axes, share: float) -> None:
+    """Extend the y axis, if need be, so that a share of it at the top holds no data."""
+    _stretch(ax, _marks(ax)[:, 1].max(initial=0) / (1 - share))
+
+
+def _stretch(ax: Axes, factor: float) -> None:
+    if factor > 1:
+        top = (ax.transAxes + ax.transData.inverted()).transform((0, factor))
         ax.update_datalim([top], updatex=False)  # so that a panel which shares y keeps the room
         ax.set_ylim(top=top[1], auto=None)
 
@@ -81,9 +92,12 @@ def _places(
     width, height = np.add(pixels, _CLEARANCE * ax.figure.dpi / 72) / ax.bbox.size
     if width > 1 or height >= 1:
         return
+    pinned = [text.get_window_extent() for text in ax.texts if _is_pinned(text)]
     for side, middle in (("left", width / 2), ("right", 1 - width / 2), ("center", 0.5)):
         heights = marks[np.abs(marks[:, 0] - middle) <= width / 2, 1]
-        yield _Place(max(heights.max(initial=0) / (1 - height), 1), columns, f"upper {side}")
+        box = Bbox.from_bounds(middle - width / 2, 1 - height, width, height)
+        if not box.transformed(ax.transAxes).count_overlaps(pinned):
+            yield _Place(max(heights.max(initial=0) / (1 - height), 1), columns, f"upper {side}")
         if heights.min(initial=1) >= height:
             yield _Place(1, columns, f"lower {side}")
 
@@ -114,9 +128,14 @@ def _marks(ax: Axes) -> NDArray[np.float64]:
             paths += [_traced(path) for path in collection.get_paths()]
     pixels += [ax.transData.transform(path) for path in paths]
     pixels += [patch.get_transform().transform(_traced(patch.get_path())) for patch in ax.patches]
-    pixels += [text.get_window_extent().corners() for text in ax.texts]
+    pixels += [text.get_window_extent().corners() for text in ax.texts if not _is_pinned(text)]
     marks: NDArray[np.float64] = ax.transAxes.inverted().transform(np.concatenate(pixels))
     return marks.compress((np.abs(marks - 0.5) <= 0.51).all(axis=1), axis=0)
+
+
+def _is_pinned(text: Text) -> bool:
+    """Tell whether a text keeps its place in the frame when the limits change."""
+    return getattr(text, "xycoords", None) == "axes fraction"
 
 
 def _traced(path: Path) -> NDArray[np.float64]:

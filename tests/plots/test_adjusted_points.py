@@ -184,3 +184,13 @@ def test_refusals_open_no_figure(small, formula, options, message):
     with pytest.raises(fr.FormularegError, match=message):
         fr.ols(formula, small).plot_fit(**options)
     assert pyplot.get_fignums() == []
+
+
+def test_equations_points_and_the_legend_keep_clear_of_each_other():
+    x, y = np.random.default_rng(0).uniform(size=(2, 500))
+    ax = fr.ols("y ~ x", {"x": x, "y": y}).plot_fit(equation=True)
+    fr.ols("y ~ poly(x, 3)", {"x": x, "y": y}).plot_fit(equation=True, ax=ax)
+    ax.figure.draw_without_rendering()
+    boxes = [one.get_window_extent() for one in (*ax.texts, ax.get_legend())]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1, 1, 1]
+    assert not any(box.count_contains(ax.transData.transform(np.c_[x, y])) for box in boxes)

@@ -61,6 +61,14 @@ def test_residuals_by_level_show_their_means_with_counts_and_absorbed_effects(sm
     assert_allclose(ax.lines[1].get_ydata(), residuals.groupby(repeated.a.to_numpy()).mean())
 
 
+def test_residuals_past_a_limit_are_refused_at_once(small):
+    with pytest.raises(fr.FormularegError, match="needs every row that the counts stand for"):
+        fr.ols("y ~ x", small.assign(n=10**10), counts="n").plot_residuals("z")
+    x, y = np.random.default_rng(0).normal(size=(2, 6000))
+    with pytest.raises(fr.FormularegError, match="6,000 labels"):
+        fr.ols("y ~ x", {"x": x, "y": y}).plot_residuals(x.astype(str))
+
+
 def test_adjusted_means_of_a_full_model_are_the_cells_means(small):
     ax = fr.ols("y ~ a * b", small).plot_emmeans("a", by="b", alpha=0.1)
     peer = smf.ols("y ~ a * b", small).fit()
