@@ -19,13 +19,18 @@ _LONGEST_ENTRY = 44
 _MOST_ENTRIES_INSIDE, _MOST_ENTRIES = 9, 24
 _MOST_STRETCH = 1.5  # of the y axis, to make room above the data
 _CLEARANCE = 14  # points: the legend's distance from the frame, and then from the data
+_NEAR = 0.04  # as a share of the axes
 _STEPS_IN_A_PATH = 100
 
 
 class _Place(NamedTuple):
-    """Where a legend can stand, and by what factor the y axis must grow for it to be clear."""
+    """Where a legend can stand, and by what factor the y axis must grow for it to be clear.
+
+    `neighbours` counts the marks that would lie just outside it.
+    """
 
     stretch: float
+    neighbours: int
     columns: int
     corner: Any
 
@@ -60,9 +65,9 @@ def add_legend(
         marks = _marks(ax)
         for columns in range(1, min(len(handles), 3) + 1):
             places += _places(ax, legend(columns).get_window_extent().size, marks, columns)
-            if places and min(places).stretch == 1:
+            if any(place.stretch == 1 for place in places):
                 break
-    best = min(places, key=lambda place: place.stretch, default=None)
+    best = min(places, key=lambda place: (place.stretch, place.neighbours), default=None)
     if best is None or best.stretch > _MOST_STRETCH:
         beside = legend(1)
         beside.set_loc("upper left")
@@ -95,11 +100,17 @@ def _places(
     pinned = [text.get_window_extent() for text in ax.texts if _is_pinned(text)]
     for side, middle in (("left", width / 2), ("right", 1 - width / 2), ("center", 0.5)):
         heights = marks[np.abs(marks[:, 0] - middle) <= width / 2, 1]
-        box = Bbox.from_bounds(middle - width / 2, 1 - height, width, height)
-        if not box.transformed(ax.transAxes).count_overlaps(pinned):
-            yield _Place(max(heights.max(initial=0) / (1 - height), 1), columns, f"upper {side}")
+        upper, lower = (
+            Bbox.from_bounds(middle - width / 2, bottom, width, height)
+            for bottom in (1 - height, 0)
+        )
+        if not upper.transformed(ax.transAxes).count_overlaps(pinned):
+            stretch = max(heights.max(initial=0) / (1 - height), 1)
+            yield _Place(
+                stretch, upper.padded(_NEAR).count_contains(marks), columns, f"upper {side}"
+            )
         if heights.min(initial=1) >= height:
-            yield _Place(1, columns, f"lower {side}")
+            yield _Place(1, lower.padded(_NEAR).count_contains(marks), columns, f"lower {side}")
 
 
 def _settle_layout(ax: Axes) -> None:
