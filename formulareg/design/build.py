@@ -136,6 +136,11 @@ class Reading:
         name = formula.response.name
         given = name, rows.results[name], rows.learned[name]
         is_coded = rows.results[name].variable.kind == "label" or rows.results[name].categorical
+        if "trials" in self.extras and (is_coded or rows.results[name].variable.kind == "boolean"):
+            raise DataError(
+                f"With trials=, the response is a number of successes, but {name} is one outcome. "
+                "If each row stands for several with that outcome, pass counts= instead."
+            )
         if self.roles.is_binary and (is_coded or self.roles.event is not None):
             response = describe_outcomes(*given, rows.keep, self.roles.event)
         else:

@@ -97,7 +97,10 @@ def describe_outcomes(
     levels = _ordered_levels(result, _present_levels(result.variable, keep))
     if len(levels) != 2:
         wanted = levels[-1] if event is None else event
-        remedy = f"To model one against the rest, write I({result.variable.name} == {wanted!r})."
+        remedy = (
+            "Correct any misspellings, and set codes for missing values to NaN. If all are real "
+            f"outcomes, model one against the rest, as in I({result.variable.name} == {wanted!r})."
+        )
         raise DataError(
             f"The response {name} must have two values in the rows that are fitted, but has "
             f"{listing(levels)}. {remedy if len(levels) > 2 else 'Check any filter.'}"

@@ -12,10 +12,12 @@ import numpy as np
 
 from formulareg.errors import FormularegError, listing, warn
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.linalg.arrays import Floats
 
 _FARTHEST = 1e6  # in Wald margins; a profile that is still below the critical value is unbounded
+_MOST_DOUBLINGS = 20
 _TOLERANCE = 1e-9  # of a limit, in Wald margins
 
 
@@ -38,12 +40,31 @@ def profile_limits(fit: Fit, alpha: float) -> Floats:
         ]
         if np.isnan(limits[j]).any():
             failed.append(fit.columns.names[j])
+    if isinstance(fit, GeneralizedFit):
+        for j in np.flatnonzero(np.isinf(estimates.values)).tolist():
+            limits[j] = _beside_infinity(fit, j, allowed)
     if failed:
         warn(
             f"A profile limit of {listing(failed, quote=False)} is NaN: the model cannot be fitted "
             "with values so far from the estimate."
         )
     return np.asarray(limits.T.clip(*fit.bounds).T)
+
+
+def _beside_infinity(fit: GeneralizedFit, position: int, allowed: float) -> list[float]:
+    """Return the interval of an infinite estimate, which has at most one finite end."""
+    rise, infinity, start = (
+        fit.profile(position),
+        fit.estimates.values[position],
+        fit.submodels.estimates,
+    )
+    inside, step = start.values[position], math.copysign(start.se[position], infinity)
+    for _ in range(_MOST_DOUBLINGS):
+        if rise(inside) < allowed:
+            end = _limit(rise, inside, -step, allowed)
+            return [end, infinity] if infinity > 0 else [infinity, end]
+        inside, step = inside + step, 2 * step
+    return [math.nan, math.nan]
 
 
 def _limit(rise: Callable[[float], float], estimate: float, step: float, allowed: float) -> float:

@@ -1,6 +1,7 @@
 """`glm`, `logit`, `probit` and `poisson`, and the model that they return."""
 
 import math
+import re
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -20,9 +21,11 @@ from formulareg.render import ResultFrame, Summary
 from formulareg.reports.generalized import (
     LackOfFitResult,
     goodness_of_fit,
+    has_survey_weights,
     overdispersion_note,
     ratios,
     summarise_glm,
+    weights_note,
 )
 
 
@@ -96,6 +99,11 @@ def glm(
     """
     specification = Specification.checked(family, link, method)
     _check_options(specification, trials, event, exposure, absorb)
+    if isinstance(offset, str) and (logged := re.fullmatch(r"(?:np\.)?log\((.+)\)", offset)):
+        raise FormularegError(
+            f"offset= takes a column, not an expression. Pass exposure={logged[1]!r}, whose "
+            "logarithm is the offset, or pass the offset as a Series."
+        )
     if isinstance(trials, Real):
         specification, trials = replace(specification, trials=float(trials)), None
     extras = {"counts": counts, "trials": trials, "offset": offset, "exposure": exposure}
@@ -111,6 +119,8 @@ def glm(
     )
     model = GeneralizedLinearModel(fit)
     if note := overdispersion_note(fit):
+        warn(note)
+    if (note := weights_note(fit)) and has_survey_weights(fit):
         warn(note)
     return model
 
@@ -139,6 +149,15 @@ def _check_options(
         )
 
 
+def _glm_with(
+    formula: str, data: Any, options: dict[str, Any], **fixed: Any
+) -> "GeneralizedLinearModel":
+    for option, value in fixed.items():
+        if options.get(option, value) != value:
+            raise FormularegError(f"Here the {option} is {value!r}. For another, call glm().")
+    return glm(formula, data, **options | fixed)
+
+
 def logit(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
     """Fit a logistic regression: `glm` with the binomial family and the logit link.
 
@@ -153,7 +172,7 @@ def logit(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
     body_mass_g              0.0074
     dtype: float64
     """
-    return glm(formula, data, family="binomial", link="logit", **options)
+    return _glm_with(formula, data, options, family="binomial", link="logit")
 
 
 def probit(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
@@ -165,7 +184,7 @@ def probit(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
     >>> fr.probit("I(wage > 10) ~ education", fr.datasets.load("wages")).params.round(3).tolist()
     [-3.083, 0.194]
     """
-    return glm(formula, data, family="binomial", link="probit", **options)
+    return _glm_with(formula, data, options, family="binomial", link="probit")
 
 
 def poisson(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel":
@@ -181,7 +200,7 @@ def poisson(formula: str, data: Any, **options: Any) -> "GeneralizedLinearModel"
     >>> model.tidy(exponentiate=True)["estimate"].round(3).tolist()
     [0.03, 2.0]
     """
-    return glm(formula, data, family="poisson", **options)
+    return _glm_with(formula, data, options, family="poisson")
 
 
 class GeneralizedLinearModel(Model):

@@ -142,12 +142,26 @@ def overdispersion_note(fit: GeneralizedFit) -> str | None:
     )
 
 
+def weights_note(fit: GeneralizedFit) -> str | None:
+    """Say so if the size of the weights, and not just their ratios, sets the standard errors."""
+    if fit.weights_name is None or fit.covariance.meat is not None or not fit.known_dispersion:
+        return None
+    return (
+        "The standard errors take a row of weight w to be w observations. If it is, prefer "
+        'counts=. For survey weights they are wrong: pass cov_type="HC1".'
+    )
+
+
+def has_survey_weights(fit: GeneralizedFit) -> bool:
+    """Tell whether the rows are too many, and their weights too large, to be a table's."""
+    return fit.nobs > 100 and fit.row_counts.log_weights > fit.nobs * math.log(100)
+
+
 def _cautions(fit: GeneralizedFit) -> Iterator[str]:
     if fit.constant_rows:
         were = f"{plural(fit.constant_rows, 'row')} {'was' if fit.constant_rows == 1 else 'were'}"
         yield f"{were} left out, in absorbed levels whose outcome never varies."
-    if note := overdispersion_note(fit):
-        yield note
+    yield from filter(None, [overdispersion_note(fit), weights_note(fit)])
     if fit.specification.method == "firth" and fit.covariance.meat is None:
         yield (
             "These are Wald tests and intervals, which are poor near separation. Prefer anova() "

@@ -58,6 +58,9 @@ def test_trials_equal_their_single_rows(data):
         ("n ~ x", {"trials": 3}, "exceeds its trials"),
         ("y ~ x", {"trials": "time"}, "not a whole number"),
         ("I(y + 1) ~ x", {"trials": np.arange(400) % 5 * 2}, "exceeds its trials"),
+        ("answer ~ x", {"trials": "n"}, "counts="),
+        ("I(answer == 'No') ~ x", {"trials": "n"}, "counts="),
+        ("y ~ x", {"offset": "log(time)"}, "exposure='time'"),
         ("y ~ x", {"trials": 0}, "whole number from 1"),
         ("g ~ x", {"event": "b"}, r"I\(g == 'b'\)"),
         ("C(y + 1) ~ x", {}, "event=2"),
@@ -120,6 +123,21 @@ def test_overdispersion_draws_a_warning_and_its_remedies_do_not(data):
     with pytest.warns(fr.FormularegWarning, match="overdispersed.*quasibinomial"):
         fr.logit("I(5 * y) ~ x", data, trials=5)
     assert "overdispersed" not in str(fr.poisson("bursts ~ x + z", data, cov_type="HC1"))
+
+
+def test_survey_weights_draw_a_warning_unless_the_covariance_is_robust(data):
+    with pytest.warns(fr.FormularegWarning, match="survey weights"):
+        fr.logit("y ~ x", data, weights=1000 * data.time)
+    large, small = (
+        fr.logit("y ~ x", data, weights=k * data.time, cov_type="HC1") for k in (1e3, 1)
+    )
+    assert_allclose(large.tidy(), small.tidy())
+    assert "survey" in str(fr.logit("y ~ x", data, weights="n"))
+
+
+def test_logit_has_only_its_own_link(data):
+    with pytest.raises(fr.FormularegError, match=r"call glm\(\)"):
+        fr.logit("y ~ x", data, link="probit")
 
 
 def test_one_surprising_event_is_not_overdispersion():

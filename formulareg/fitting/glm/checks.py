@@ -105,7 +105,7 @@ def _examine(specification: Specification, sample: Sample) -> Overview:
             specification, columns=columns, holds_shares=shares, holds_counts=whole
         )
     if specification.is_binomial and not specification.has_trials:
-        _check_binary(specification, name, y, (least, greatest), refuse)
+        _check_binary(specification, y, (least, greatest), refuse)
     elif family.is_discrete and least < 0:
         remedy = "A count cannot be. If that is a code for a missing value, replace it by NaN."
         refuse(y < 0, "is negative", remedy)
@@ -136,7 +136,6 @@ def _is_whole(sample: Sample, y: Floats) -> bool:
 
 def _check_binary(
     specification: Specification,
-    name: str,
     y: Floats,
     ends: tuple[float, float],
     refuse: Callable[[Mask, str, str], None],
@@ -148,8 +147,8 @@ def _check_binary(
             remedy = f"If it is a code, say which value is the event, as in event={greatest:g}."
         else:
             remedy = (
-                'For a count of successes, pass trials=, as in trials="n". For a code, write '
-                f"I({name} == {greatest:g}) on the left."
+                'For a count of successes, pass trials=, as in trials="n". If some values are '
+                "codes for a missing answer, set them to NaN."
             )
         refuse((y < 0) | (y > 1), "is neither 0 nor 1", remedy)
     if specification.holds_shares and not specification.is_quasi:

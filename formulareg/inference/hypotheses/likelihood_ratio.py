@@ -157,6 +157,8 @@ def nested_deviances(given: Sequence[Fit]) -> ResultFrame:
             for small, large in pairwise(fits)
         ]
         notes = _notes(largest, "LR")
+        if largest.specification.family_name == "negative_binomial":
+            notes.append("Each model has its own θ, so χ² is not the difference of the deviances.")
     notes = ["Each model is tested against the one above.", *notes]
     notes += warn_of_problems(names[1:], tests, "The test")
     columns = {

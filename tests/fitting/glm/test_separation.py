@@ -153,6 +153,21 @@ def test_likelihood_ratios_need_no_finite_estimate(rows):
     assert model.anova()["df"].tolist() == [1, 4]
 
 
+def test_an_infinite_estimate_has_one_finite_profile_limit():
+    with quietly():
+        model = fr.logit("y ~ drug", {"drug": [0, 1], "y": [6, 0]}, trials=20)
+    lower, upper = model.conf_int(method="profile").loc["drug"]
+
+    def deviance(intercept):
+        return (
+            -2 * stats.binom.logpmf([6, 0], 20, special.expit([intercept, intercept + upper])).sum()
+        )
+
+    rise = optimize.minimize_scalar(deviance, (-2, 0)).fun + 2 * stats.binom.logpmf(6, 20, 0.3)
+    assert lower == -np.inf
+    assert rise == pytest.approx(stats.chi2.isf(0.05, 1))
+
+
 def test_firth_adds_a_half_to_each_cell_of_a_saturated_table():
     table = {"g": ["a", "b"], "y": [0, 7], "n": [9, 10]}
     logit = fr.logit("y ~ g", table, trials="n", method="firth")
