@@ -18,6 +18,7 @@ AS_GIVEN = "If all are counts as they stand, pass as_given=True."
 
 # In lower case, "all" is more often an answer, beside "none" and "some".
 _PLAIN_NAME = re.compile(r"\W*(All|ALL|(?i:((grand|row|column|sub)\W?)?totals?|sum|overall))\W*")
+_PERCENTAGE = re.compile(r"\D*%\D*|\W*per ?cent(age)?s?\W*", re.IGNORECASE)
 _LEAST_CHANCE = 0.01
 
 
@@ -57,8 +58,9 @@ def without_totals(
                 notes.append(f"Removed the {noun} {_name(own[i])!r}, which holds the totals.")
         if isinstance(own, pd.MultiIndex):
             _remove_subtotals(cells, own, margins, noun, keep, notes)
-        if keep.all() and not isinstance(own, pd.CategoricalIndex):
-            for i in candidates:
+        if not isinstance(own, pd.CategoricalIndex):
+            _check_derived(cells, own, keep, noun)
+            for i in candidates if keep.all() else []:
                 _check_largest(cells, own, i, noun, sum(map(bool, sums)) > 1, notes)
     return keeps
 
@@ -92,6 +94,20 @@ def _check_largest(
             "be counted once: drop it, or subtract the others from it to count those that "
             f"remain. {AS_GIVEN}"
         )
+
+
+def _check_derived(lines: Ints, labels: pd.Index, keep: Mask, noun: str) -> None:
+    """Refuse a line of percentages, or a "total" that is the sum of the lines just before it."""
+    for i, name in enumerate(map(_name, labels.tolist()) if labels.dtype.kind in "OU" else []):
+        if keep[i] and isinstance(name, str):
+            is_subtotal = "total" in name.lower() and lines[i].any()
+            if _PERCENTAGE.fullmatch(name) or (
+                is_subtotal and (lines[:i][::-1].cumsum(axis=0)[1:] == lines[i]).all(axis=1).any()
+            ):
+                raise DataError(
+                    f"The {noun} {name!r} seems to be worked out from others, and each observation "
+                    f"must be counted once. Drop it. {AS_GIVEN}"
+                )
 
 
 def _chance_of_sum(lines: Ints, i: int, given_half: bool) -> float:

@@ -103,12 +103,16 @@ def _from_array(
     def describe(position: int) -> str:
         return f"The cell [{listing(np.unravel_index(position, cells.shape))}]"
 
-    tables = np.moveaxis(as_counts(cells, describe, TABLE_REMEDY), 2, 0)
+    tables = as_counts(cells, describe, TABLE_REMEDY)
+    # People type one table after another, but R and statsmodels put an array's strata last.
+    is_typed = cells.shape[1:] == (2, 2) and isinstance(table, list | tuple)
+    if not is_typed:
+        tables = np.moveaxis(tables, 2, 0)
     if len(cells) > 2 and cells.shape[1:] == (2, 2) and not as_given:
         warn_and_note(
-            f"This was read as two strata of {len(cells):,} × 2, since strata come last; "
-            "as_given=True confirms that. If it is a stack of 2 × 2 tables, pass "
-            "[np.array(t) for t in tables].",
+            f"This was read as {len(tables):,} strata of {tables.shape[1]:,} × 2, which "
+            "as_given=True confirms. In an array, strata come last; a list of 2 × 2 tables has one "
+            "for each stratum. Convert with np.array(x) or list(x) to mean the other.",
             notes,
         )
     return tables, list(map(pd.RangeIndex, tables.shape))

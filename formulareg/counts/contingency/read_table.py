@@ -114,12 +114,10 @@ def _check_observations(table: Crosstab) -> Crosstab:
 def check_equal_cells(counts: Ints, notes: list[str]) -> None:
     """Warn of what a table in long form becomes, when its column of counts is not named."""
     most = counts.max(initial=0)
-    # A long table may leave out its empty cells, so ones with a few zeros are as suspect.
-    is_level = (counts == most).all() or (most == 1 and counts.mean() > 0.75)
-    if most and min(counts.shape) > 1 and is_level:
+    if most and min(counts.shape) > 1 and (counts == most).mean() > 0.75:  # some may be left out
         warn_and_note(
-            f"Every count is {most:,}. If each row of the data stands for several observations, "
-            "name the column that says how many, as in ('a', 'b', data=df, counts='n').",
+            f"All or most cells have {plural(int(most), 'row')} of the data. If a row stands for "
+            "several observations, say how many, as in ('a', 'b', data=df, counts='n').",
             notes,
         )
 

@@ -17,11 +17,7 @@ _NO_LETTERS = re.compile(r"-?[\d\s,.%]*|\W*")  # a number, or a mark such as "-"
 
 def with_row_labels(frame: pd.DataFrame, *, as_given: bool) -> pd.DataFrame:
     """Drop blank lines, and make labels of the leading columns of text, if there are no others."""
-    if _is_numbered(frame.index) or (frame.index.nlevels == 1 and frame.index.hasnans):
-        frame = _without_blank_rows(frame)
-    unnamed = [str(name).startswith("Unnamed: ") for name in frame.columns.tolist()]
-    if any(unnamed):  # read_csv's name for a column with no heading
-        frame = frame.loc[:, ~(frame.isna().all().to_numpy() & unnamed)]
+    frame = _without_blank_lines(frame)
     if not _is_numbered(frame.index):
         if not as_given:
             _check_length(frame.columns, frame.index, "columns")
@@ -35,11 +31,11 @@ def with_row_labels(frame: pd.DataFrame, *, as_given: bool) -> pd.DataFrame:
             _check_length(frame.index, frame.columns, "rows")
             _check_numeric_labels(frame)
         return frame
-    labels, cells = frame.iloc[:, :leading], frame.iloc[:, leading:]
-    if cells.empty or labels.duplicated().any() or (leading > 1 and cells.shape[1] == 1):
+    index = pd.MultiIndex.from_frame(frame.iloc[:, :leading])
+    cells = _without_blank_lines(frame.iloc[:, leading:].set_axis(index))  # such as a footnote
+    if cells.empty or cells.index.has_duplicates or (leading > 1 and cells.shape[1] == 1):
         raise _not_a_table(frame, has_counts=cells.size > 0)
-    index = pd.MultiIndex.from_frame(labels)
-    return cells.set_axis(index if leading > 1 else index.get_level_values(0))
+    return cells if leading > 1 else cells.set_axis(cells.index.get_level_values(0))
 
 
 def label_remedy(frame: pd.DataFrame) -> str:
@@ -68,14 +64,14 @@ def _is_named(labels: pd.Index) -> bool:
     return labels.dtype.kind in "OU"
 
 
-def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    blank = frame.isna().all(axis=1).to_numpy()
-    if not _is_numbered(frame.index):
-        blank = blank & frame.index.isna()
-    if not blank.any():
+def _without_blank_lines(frame: pd.DataFrame) -> pd.DataFrame:
+    filled = pd.notna(frame.to_numpy())
+    if not filled.any(axis=0).all():
+        frame = frame.loc[:, filled.any(axis=0)]
+    if filled.any(axis=1).all():
         return frame
-    is_default = isinstance(frame.index, pd.RangeIndex)
-    return frame[~blank].reset_index(drop=True) if is_default else frame[~blank]
+    rows = frame[filled.any(axis=1)]
+    return rows.reset_index(drop=True) if is_positions(frame.index) else rows
 
 
 def _holds_labels(column: pd.Series) -> bool:
@@ -109,25 +105,20 @@ def _check_numeric_labels(frame: pd.DataFrame) -> None:
     levels = [len(np.unique(column)) for column in cells.T[:-1]]
     if min(levels) > 1 and prod(levels) == len(cells) == len(np.unique(cells[:, :-1], axis=0)):
         raise _not_a_table(frame, has_counts=True)  # every combination of codes, once
-    if _runs_like_labels(cells[:, 0].astype(float), cells[:, 1:], frame.columns.name is not None):
+    if _runs_like_labels(cells.astype(float)):
         raise DataError(
-            f"The column {frame.columns[0]!r} runs as labels do ({listing(cells[:, 0])}), and may "
-            f"not hold counts. {label_remedy(frame)} {AS_GIVEN}"
+            f"The column {frame.columns[0]!r} ({listing(cells[:, 0])}) may hold labels, and not "
+            f"counts. {label_remedy(frame)} {AS_GIVEN}"
         )
 
 
-def _runs_like_labels(first: Floats, rest: Floats, is_crosstab: bool) -> bool:
-    """Tell whether a column rises or falls as doses or years do, unlike the counts beside it."""
-    steps = np.diff(first)
-    if not (rest % 5).any():  # made-up counts are often round, and in order
+def _runs_like_labels(cells: Floats) -> bool:
+    """Tell whether the first column is in order, as doses and years are."""
+    steps = np.diff(cells[:, 0])
+    if not (cells[:, 1:] % 5).any():  # made-up counts are often round, and in order
         return False
-    is_round = not (first % 5).any()
-    if not (steps > 0).all():
-        return len(first) > 2 and is_round and bool((steps < 0).all())
-    if is_crosstab or len(first) > 5:  # a crosstab's columns keep their name through reset_index()
+    if len(steps) > 1 and (steps > 0).all():
         return True
-    if len(first) == 2:  # two counts rise half of the time, so more is asked of them
-        is_code_or_year = (first[0] <= 1 and rest.min() >= 5) or first[0] > 1900
-        return bool(is_code_or_year and (steps[0] == 1 or is_round))
-    is_even = np.ptp(steps) == 0 or (first[1:] == 2 * first[:-1]).all()
-    return bool(is_round or is_even or first[0] <= 1 < rest.min())
+    # Counts often fall, and two rise half of the time, so these must also be round or consecutive.
+    is_regular = not (cells[:, 0] % 5).any() or (np.abs(steps) == 1).all()
+    return bool(is_regular and (steps < 0 if len(steps) > 1 else steps > 0).all())

@@ -272,7 +272,7 @@ def cmh_test(
     ----------
     table, other
         A crosstab with the strata as a level of its index; or two columns of observations; or an
-        r × c × k array, with the strata last; or a list of DataFrames or arrays, one a stratum.
+        r × c × k array, with the strata last; or a list of tables, one for each stratum.
     strata : label, list or Series
         For a crosstab, the name of that level, or a list of names. For columns, a third column,
         or several.

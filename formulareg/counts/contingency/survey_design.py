@@ -9,6 +9,7 @@ import pandas as pd
 
 from formulareg.counts.contingency.cells import expected_counts
 from formulareg.counts.contingency.crosstab import Crosstab
+from formulareg.counts.contingency.read_table import check_equal_cells
 from formulareg.counts.counting import (
     as_numbers,
     cell_numbers,
@@ -74,6 +75,8 @@ def read_survey(first: object, second: object, design: dict[str, object]) -> Sur
     sizes, sums = by_stratum(repeats), by_stratum(weighted)
     observed, totals = sizes.sum(axis=0)[1:, 1:], sums.sum(axis=0)[1:, 1:]
     n = int(observed.sum())
+    if list(design) == ["weights"] and not (weights[:100] % 1).any():  # they may be counts
+        check_equal_cells(observed.astype(np.intp), notes)
     if left_out := int(sizes.sum()) - n:
         notes.append(f"Left out {plural(left_out, 'row')} with a missing value.")
     rows, across = map(sorted_order, levels)

@@ -162,7 +162,9 @@ def labelled(given: object) -> "pd.Series[Any]":
     """Return one set of numbers as a Series, with positions for labels if it had none."""
     if is_arrow(given) and hasattr(given, "columns"):
         given = from_arrow(given)
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and any(map(pd.api.types.is_list_like, given.values())):
+        given = pd.DataFrame({name: pd.Series(column) for name, column in given.items()})
+    elif isinstance(given, Mapping):
         given = pd.Series(list(given.values()), index=pd.Index(list(given)), dtype=object)
     if isinstance(given, pd.DataFrame) and given.shape[1] != 1 and len(given) == 1:
         given = given.iloc[0]

@@ -28,6 +28,8 @@ def pearson(counts):
     [
         ROWS.format("Region,Yes,No\n", end=""),
         ROWS.format("Region,Yes,No\n", end="") + ",,\n",
+        ROWS.format("Region,Yes,No\nEngland,,\n", end="") + ",,\nSource: a survey,,\n",
+        ROWS.format("Region,Yes,No,Comments\n", end=","),
         ROWS.format("Region,Yes,No,\n", end=",") + ",,,\n",
         ROWS.format(",Yes,No,Total\n", end=",50") + "TOTAL:,90,60,150\n",
         ROWS.format("Region,Yes,No\nTotal,90,60\n", end=""),
@@ -51,7 +53,15 @@ def test_a_file_gives_the_clean_table(text, index_col):
             pd.DataFrame(COUNTS, pd.Index([3, 4, 9], name="g"))
             .rename_axis(columns="b")
             .reset_index(),
-            "'g' runs",
+            "'g' .* may hold labels",
+        ),
+        (csv("Dose,Alive,Dead\n3,30,20\n7,29,21\n12,31,19"), r"set_index\('Dose'\)"),
+        (csv("Dose,Alive,Dead\n5,30,20\n10,29,21"), r"set_index\('Dose'\)"),
+        (csv("Year,Alive,Dead\n2021,30,20\n2020,29,21\n2019,9,8"), r"set_index\('Year'\)"),
+        (csv("g,Yes,No,% Yes\na,30,10,75\nb,10,40,20", index_col=0), "'% Yes' seems"),
+        (
+            pd.DataFrame([*COUNTS[:2], [59, 41], [70, 9]], ["a", "b", "North total", "c"]),
+            "'North total' seems",
         ),
         (pd.DataFrame([[90, 60], *COUNTS], ["Base", *"abc"]), "'Base' is the sum"),
         (pd.DataFrame([*COUNTS, [90, 60]], [*"abc", None]), "is the sum"),
@@ -71,8 +81,9 @@ def test_a_doubtful_table_is_refused_unless_confirmed(given, message):
     "given",
     [
         pd.DataFrame({"Y": [3, 8], "N": [17, 22]}),
+        pd.DataFrame(COUNTS, ["10% saline", "subtotal resection", "total resection"]),
         pd.DataFrame({"low": [10, 20, 30], "mid": [20, 15, 25], "high": [5, 10, 10]}),
-        pd.DataFrame({"low": [12, 17, 33], "mid": [20, 14, 25], "high": [5, 11, 10]}),
+        pd.DataFrame({"low": [17, 12, 33], "mid": [20, 14, 25], "high": [5, 11, 10]}),
     ],
 )
 def test_honest_frames_pass(given):
@@ -91,6 +102,14 @@ def test_a_long_table_is_told_of_counts(table):
     for given in (long.group, long.answer), (pd.crosstab(long.group, long.answer),):
         with pytest.warns(fr.FormularegWarning, match="counts="):
             fr.chisq_independence(*given)
+    with pytest.warns(fr.FormularegWarning, match="counts="):
+        fr.chisq_independence("group", "answer", data=long, weights="n")
+
+
+def test_a_long_table_without_its_empty_cells_is_told_of_counts():
+    cells = pd.MultiIndex.from_product([[*"abc"], [*"xyz"], [*"fm"]], names=["hair", "eye", "sex"])
+    with pytest.warns(fr.FormularegWarning, match="counts="):
+        fr.chisq_independence("hair", "eye", data=cells.to_frame(index=False)[1:])
 
 
 @pytest.mark.parametrize(

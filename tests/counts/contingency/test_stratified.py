@@ -41,7 +41,8 @@ def test_other_forms_of_strata(people):
     ):
         assert_allclose(result.statistic, wanted)
     with pytest.warns(fr.FormularegWarning, match="strata come last"):
-        fr.cmh_test([table.to_numpy().tolist() for table in tables])
+        typed = fr.cmh_test([table.to_numpy().tolist() for table in tables])
+    assert_allclose(typed.statistic, wanted)
     with pytest.warns(fr.FormularegWarning, match="strata come last"):
         fr.cmh_test(np.array(tables))
 
@@ -71,7 +72,7 @@ def test_a_list_of_arrays_is_not_labelled_no_and_yes(table):
 
 
 def test_sparse_strata_get_an_exact_pvalue(recorded):
-    one_event = fr.cmh_test([np.array([[1, 9], [0, 200]]), np.array([[0, 10], [0, 200]])])
+    one_event = fr.cmh_test([[[1, 9], [0, 200]], [[0, 10], [0, 200]]])
     assert_allclose(one_event.pvalue, 10 / 210)
     assert one_event.by_stratum().estimate.isna().tolist() == [False, True]
     with pytest.raises(fr.DataError, match="two strata"):

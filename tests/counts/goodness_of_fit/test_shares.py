@@ -194,7 +194,8 @@ def test_a_total_is_never_tested_as_a_count(name, first):
 def test_a_frame_of_labels_and_counts(bacteria):
     assert_allclose(fr.chisq_gof(bacteria.reset_index(), "poisson").statistic, 74.946047)
     votes = pd.DataFrame({"party": ["a", "b", "c"], "n": [30, 50, 40]})
-    assert fr.chisq_gof(votes).observed.to_dict() == {"a": 30, "b": 50, "c": 40}
+    for given in votes, votes.to_dict("list"):
+        assert fr.chisq_gof(given).observed.to_dict() == {"a": 30, "b": 50, "c": 40}
     with pytest.raises(fr.DataError, match="not a table"):
         fr.chisq_gof(pd.DataFrame({"observed": [20, 31, 49], "expected": [25, 25, 50]}))
 
