@@ -97,17 +97,23 @@ def _check_largest(
 
 
 def _check_derived(lines: Ints, labels: pd.Index, keep: Mask, noun: str) -> None:
-    """Refuse a line of percentages, or a "total" that is the sum of the lines just before it."""
-    for i, name in enumerate(map(_name, labels.tolist()) if labels.dtype.kind in "OU" else []):
-        if keep[i] and isinstance(name, str):
-            is_subtotal = "total" in name.lower() and lines[i].any()
-            if _PERCENTAGE.fullmatch(name) or (
-                is_subtotal and (lines[:i][::-1].cumsum(axis=0)[1:] == lines[i]).all(axis=1).any()
-            ):
-                raise DataError(
-                    f"The {noun} {name!r} seems to be worked out from others, and each observation "
-                    f"must be counted once. Drop it. {AS_GIVEN}"
-                )
+    """Refuse a line of percentages or of subtotals."""
+    names = map(_name, labels.tolist()) if labels.dtype.kind in "OU" else []
+    for i, name in enumerate(names):
+        if not (isinstance(name, str) and keep[i]):
+            continue
+        if _PERCENTAGE.fullmatch(name) or ("total" in name.lower() and _sums_those_above(lines, i)):
+            raise DataError(
+                f"The {noun} {name!r} seems to be worked out from others, and each observation "
+                f"must be counted once. Drop it. {AS_GIVEN}"
+            )
+
+
+def _sums_those_above(lines: Ints, i: int) -> bool:
+    """Tell whether a line, where it is filled in, is the sum of two or more just before it."""
+    filled = lines[i] > 0
+    sums = lines[:i][::-1].cumsum(axis=0)[1:]
+    return bool(filled.any() and (sums == lines[i])[:, filled].all(axis=1).any())
 
 
 def _chance_of_sum(lines: Ints, i: int, given_half: bool) -> float:

@@ -1,6 +1,7 @@
 """Tests and effect sizes for two-way tables, each with its result and summary."""
 
-from formulareg.counts.contingency.association import cramers_v, kappa, ordinal_association
+from formulareg.counts.contingency.all_pairs import cramers_v
+from formulareg.counts.contingency.association import kappa, ordinal_association
 from formulareg.counts.contingency.fisher import FisherResult, fisher_exact
 from formulareg.counts.contingency.independence import chisq_independence
 from formulareg.counts.contingency.independence_result import IndependenceResult

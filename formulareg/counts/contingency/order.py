@@ -53,8 +53,8 @@ def _default_scores(labels: pd.Index, nonempty: Mask, option: str) -> Floats:
         if names in (sorted(names), sorted(names, key=str.casefold)):
             raise DataError(
                 f"The levels {listing(labels)} are in alphabetical order, which may not be their "
-                f"own. List them from lowest to highest, as in {option}=[{listing(labels, most=12)}"
-                "], or make the column an ordered pd.Categorical."
+                f"own. Pass {option}=[{listing(labels, most=12)}], rearranged from lowest to "
+                "highest, or make the column an ordered pd.Categorical."
             )
     return np.arange(1, len(order) + 1, dtype=float)[np.argsort(order)]
 

@@ -108,7 +108,7 @@ def _from_array(
     is_typed = cells.shape[1:] == (2, 2) and isinstance(table, list | tuple)
     if not is_typed:
         tables = np.moveaxis(tables, 2, 0)
-    if len(cells) > 2 and cells.shape[1:] == (2, 2) and not as_given:
+    if cells.shape[1:] == (2, 2) and (is_typed or len(cells) > 2) and not as_given:
         warn_and_note(
             f"This was read as {len(tables):,} strata of {tables.shape[1]:,} × 2, which "
             "as_given=True confirms. In an array, strata come last; a list of 2 × 2 tables has one "

@@ -117,7 +117,7 @@ def check_equal_cells(counts: Ints, notes: list[str]) -> None:
     if most and min(counts.shape) > 1 and (counts == most).mean() > 0.75:  # some may be left out
         warn_and_note(
             f"All or most cells have {plural(int(most), 'row')} of the data. If a row stands for "
-            "several observations, say how many, as in ('a', 'b', data=df, counts='n').",
+            "several observations, name the column that says how many, as in counts='n'.",
             notes,
         )
 

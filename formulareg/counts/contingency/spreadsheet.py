@@ -17,6 +17,8 @@ _NO_LETTERS = re.compile(r"-?[\d\s,.%]*|\W*")  # a number, or a mark such as "-"
 
 def with_row_labels(frame: pd.DataFrame, *, as_given: bool) -> pd.DataFrame:
     """Drop blank lines, and make labels of the leading columns of text, if there are no others."""
+    if frame.shape[1] == 1 and (mark := re.search(r"[;\t|]", str(frame.columns[0]))):
+        raise DataError(f"The frame has one column. Read its file again with sep={mark[0]!r}.")
     frame = _without_blank_lines(frame)
     if not _is_numbered(frame.index):
         if not as_given:
@@ -33,7 +35,8 @@ def with_row_labels(frame: pd.DataFrame, *, as_given: bool) -> pd.DataFrame:
         return frame
     index = pd.MultiIndex.from_frame(frame.iloc[:, :leading])
     cells = _without_blank_lines(frame.iloc[:, leading:].set_axis(index))  # such as a footnote
-    if cells.empty or cells.index.has_duplicates or (leading > 1 and cells.shape[1] == 1):
+    repeats = not all(map(is_total_label, cells.index[cells.index.duplicated()]))
+    if cells.empty or repeats or (leading > 1 and cells.shape[1] == 1):
         raise _not_a_table(frame, has_counts=cells.size > 0)
     return cells if leading > 1 else cells.set_axis(cells.index.get_level_values(0))
 
@@ -42,7 +45,7 @@ def label_remedy(frame: pd.DataFrame) -> str:
     """Say how to set a column of labels apart, if the frame has no row labels."""
     if not (frame.size and _is_numbered(frame.index) and _is_named(frame.columns)):
         return ""
-    first = frame.columns[0]
+    first = next((name for name, x in frame.items() if _holds_labels(x)), frame.columns[0])
     return f"If {first!r} holds the labels of the rows, use .set_index({first!r})."
 
 
@@ -65,13 +68,10 @@ def _is_named(labels: pd.Index) -> bool:
 
 
 def _without_blank_lines(frame: pd.DataFrame) -> pd.DataFrame:
-    filled = pd.notna(frame.to_numpy())
-    if not filled.any(axis=0).all():
-        frame = frame.loc[:, filled.any(axis=0)]
-    if filled.any(axis=1).all():
+    if not pd.isna(frame.to_numpy()).any():
         return frame
-    rows = frame[filled.any(axis=1)]
-    return rows.reset_index(drop=True) if is_positions(frame.index) else rows
+    filled = frame.dropna(how="all").dropna(how="all", axis="columns")
+    return filled.reset_index(drop=True) if is_positions(frame.index) else filled
 
 
 def _holds_labels(column: pd.Series) -> bool:
@@ -107,8 +107,8 @@ def _check_numeric_labels(frame: pd.DataFrame) -> None:
         raise _not_a_table(frame, has_counts=True)  # every combination of codes, once
     if _runs_like_labels(cells.astype(float)):
         raise DataError(
-            f"The column {frame.columns[0]!r} ({listing(cells[:, 0])}) may hold labels, and not "
-            f"counts. {label_remedy(frame)} {AS_GIVEN}"
+            f"The column {frame.columns[0]!r} ({listing(cells[:, 0])}) is in order, as doses and "
+            f"years are. {label_remedy(frame)} {AS_GIVEN}"
         )
 
 

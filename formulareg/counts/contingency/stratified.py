@@ -36,7 +36,8 @@ class HomogeneityResult(CountResult):
     Examples
     --------
     >>> import formulareg as fr
-    >>> fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]]).homogeneity().df
+    >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+    >>> fr.cmh_test(tables, as_given=True).homogeneity().df
     1
     """
 
@@ -46,7 +47,8 @@ class HomogeneityResult(CountResult):
         Examples
         --------
         >>> import formulareg as fr
-        >>> fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]]).homogeneity().summary().title
+        >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+        >>> fr.cmh_test(tables, as_given=True).homogeneity().summary().title
         "Breslow-Day test, with Tarone's correction"
         """
         return self._summary({}, [], null="every stratum has the same odds ratio")
@@ -58,7 +60,8 @@ class StratifiedResult(TableResult):
     Examples
     --------
     >>> import formulareg as fr
-    >>> fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]]).n
+    >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+    >>> fr.cmh_test(tables, as_given=True).n
     60
     """
 
@@ -97,7 +100,8 @@ class StratifiedResult(TableResult):
         Examples
         --------
         >>> import formulareg as fr
-        >>> result = fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]])
+        >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+        >>> result = fr.cmh_test(tables, as_given=True)
         >>> result.odds_ratio().estimate.round(3).item()
         4.333
         """
@@ -124,7 +128,8 @@ class StratifiedResult(TableResult):
         Examples
         --------
         >>> import formulareg as fr
-        >>> result = fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]])
+        >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+        >>> result = fr.cmh_test(tables, as_given=True)
         >>> result.risk_ratio().estimate.round(3).item()
         2.111
         """
@@ -157,7 +162,8 @@ class StratifiedResult(TableResult):
         Examples
         --------
         >>> import formulareg as fr
-        >>> result = fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]])
+        >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+        >>> result = fr.cmh_test(tables, as_given=True)
         >>> result.by_stratum().estimate.round(3).tolist()
         [4.125, 4.571]
         """
@@ -192,7 +198,8 @@ class StratifiedResult(TableResult):
         Examples
         --------
         >>> import formulareg as fr
-        >>> result = fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]])
+        >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+        >>> result = fr.cmh_test(tables, as_given=True)
         >>> round(result.homogeneity().pvalue, 3)
         0.928
         """
@@ -239,7 +246,8 @@ class StratifiedResult(TableResult):
         Examples
         --------
         >>> import formulareg as fr
-        >>> fr.cmh_test([[[11, 8], [4, 7]], [[6, 3], [9, 12]]]).summary().facts["Strata"]
+        >>> tables = [[[11, 4], [6, 9]], [[8, 7], [3, 12]]]
+        >>> fr.cmh_test(tables, as_given=True).summary().facts["Strata"]
         2
         """
         facts: dict[str, object] = {"n": self.n, "Strata": len(self._strata.tables)}

@@ -94,26 +94,12 @@ def _match_shares(
         lambda i: f"The expected share of {listing([labels[i]])}",
         "Give probabilities, counts or ratios.",
     )
-    has_labels = isinstance(expected, Mapping | pd.Series | pd.DataFrame)
-    # A list with a number for each count borrows their labels.
-    names = (
-        observed.labels if is_positions(labels) and len(labels) == len(observed.labels) else labels
-    )
-    is_half = np.isclose(2 * ratios, ratios.sum(), 1e-12, 0) & (len(ratios) > 2)
-    totals = [i for i in np.flatnonzero(is_half).tolist() if is_total_label(names[i])]
-    # A count that has a share of its own is a category, whatever it is called or adds up to.
-    unshared = observed.labels[~observed.labels.isin(names)]
-    both_add_up = totals and 2 * observed.counts.max() == observed.counts.sum()
-    if both_add_up or len(ratios) < len(observed.labels) or any(map(is_total_label, unshared)):
-        observed = observed.without_total(notes)
-    if totals and names[totals[0]] not in observed.labels:
-        notes.append(f"Removed {names[totals[0]]!r} from expected, where it holds the total.")
-        ratios = np.delete(ratios, totals[0])
-        labels = labels.delete(totals[0]) if names is labels else pd.RangeIndex(len(ratios))
+    observed, labels, ratios = _without_totals(observed, labels, ratios, notes)
     if not ratios.any():
         raise DataError("The expected shares are all zero.")
     _check_sum(ratios, int(observed.counts.sum()), notes)
 
+    has_labels = isinstance(expected, Mapping | pd.Series | pd.DataFrame)
     if observed.is_unlabelled and has_labels and len(labels) == len(observed.labels):
         if set(map(label_key, labels)) != set(map(label_key, observed.labels)):
             return replace(observed, labels=labels), ratios
@@ -122,20 +108,40 @@ def _match_shares(
     return _by_label(observed, labels, ratios, notes)
 
 
+def _without_totals(
+    observed: LabelledCounts, labels: pd.Index, ratios: Floats, notes: list[str]
+) -> tuple[LabelledCounts, pd.Index, Floats]:
+    """Remove a total from the counts and the shares. A count with a share of its own is data."""
+    by_position = is_positions(labels) and len(labels) == len(observed.labels)
+    names = observed.labels if by_position else labels
+    i = int(np.argmax([*ratios, 0]))
+    has_total = len(ratios) > 2 and is_total_label(names[i])
+    has_total = has_total and math.isclose(2 * ratios[i], ratios.sum())
+    lacks_share = len(ratios) < len(observed.labels) or any(
+        map(is_total_label, observed.labels[~observed.labels.isin(names)])
+    )
+    if lacks_share or (has_total and 2 * observed.counts.max() == observed.counts.sum()):
+        observed = observed.without_total(notes)
+    if not has_total or names[i] in observed.labels:
+        return observed, labels, ratios
+    notes.append(f"Removed {names[i]!r} from expected, where it holds the total.")
+    return observed, labels[:-1] if by_position else labels.delete(i), np.delete(ratios, i)
+
+
 def _check_sum(ratios: Floats, n: int, notes: list[str]) -> None:
     """Warn of shares that just miss adding up to 1, to 100 or to n: they are hardly ratios."""
     total = ratios.sum()
-    misses = np.abs(total / np.array([1, 100, n]) - 1)
-    if misses.min() > 0.011 and (
-        ratios.max() < 1 or (misses[1:].min() < 0.2 and total > 50 and np.ptp(ratios))
-    ):
+    miss = np.abs(total / np.array([1, 100, n]) - 1).min()
+    if miss <= 0.011:  # as rounded shares may
+        return
+    if ratios.max() < 1 or (miss < 0.2 and total > 50 and np.ptp(ratios)):  # 9:3:3:1 is a ratio
         warn_and_note(
             f"The expected shares add up to {total:.4g}, and were rescaled to the {n:,} counted. "
             "If they are probabilities, percentages or counts, one may be wrong or missing. If "
             "they are ratios, divide them by their sum.",
             notes,
         )
-    elif misses.min() > 0.011 and np.ptp(ratios):
+    elif np.ptp(ratios):
         notes.append(f"The expected shares add up to {total:.4g}, and are taken as ratios.")
 
 
@@ -172,22 +178,16 @@ def _by_position(observed: LabelledCounts, ratios: Floats, notes: list[str]) -> 
     if observed.by_frequency:
         counted, observed = observed, observed.take(observed.sorted_order())
         has_order = observed.ranges or getattr(observed.labels.dtype, "ordered", False)
-        if not has_order and np.ptp(ratios) > 0 and len(ratios) == len(observed.labels):
-            warn_and_note(
-                f"The expected shares have no labels, and were matched in the order "
-                f"{listing(observed.labels)}, which comes from counting. Pass a dict to match "
-                "by label.",
-                notes,
-            )
-        elif len(ratios) == len(observed.labels) and _pearson(counted, ratios) + 10 < _pearson(
-            observed, ratios
-        ):
-            warn_and_note(
-                f"The expected shares were matched in the order {listing(observed.labels)}, but "
-                "suit the order of value_counts() better. Pass a Series or a dict to match by "
-                "label.",
-                notes,
-            )
+        if len(ratios) == len(observed.labels) and np.ptp(ratios) > 0:
+            # Shares that were worked out from the labels of value_counts() are in its order.
+            suit_counting = _pearson(counted, ratios) + 10 < _pearson(observed, ratios)
+            if suit_counting or not has_order:
+                warn_and_note(
+                    f"The expected shares were matched in the order {listing(observed.labels)}"
+                    f"{', but suit the order of value_counts() better' if suit_counting else ''}. "
+                    "Pass a Series or a dict to match them by label.",
+                    notes,
+                )
     if len(ratios) > len(observed.labels):
         observed = _with_unseen_numbers(observed, len(ratios), notes)
     if len(ratios) != len(observed.labels):

@@ -20,6 +20,7 @@ from formulareg.errors import DataError
 from formulareg.linalg.arrays import Floats, Ints
 
 _WIDENING = 0.001  # of the range, by pd.cut
+_CLEARLY_BETTER = 2  # in −2 ln L, as AIC charges for a parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,12 @@ class EqualWidths:
     def width(self) -> float:
         """The width of a bin."""
         return float(np.ptp(self.ends) / self.places.max())
+
+    @property
+    def has_round_width(self) -> bool:
+        """Whether the width is one that people type, such as 1, 2.5 or 50."""
+        digits = self.width / 10 ** math.floor(math.log10(self.width))
+        return bool(np.isclose(digits, [1, 2, 2.5, 5, 10], rtol=2e-3).any())
 
     @property
     def spans_the_data(self) -> bool:
@@ -91,7 +98,7 @@ class EqualWidths:
         """
         # About the X² that the rounding of the labels could add.
         effect = self.observed.counts.sum() * (self.tolerance.max() / self.width) ** 2
-        if effect < 0.01 or np.ptp(np.diff(self.ends[1:-1])) < 1e-6 * self.width:
+        if effect < 0.01 or self._is_even():
             return self.observed.ranges
         if effect > 6 and not estimates_two:
             raise DataError(
@@ -115,60 +122,52 @@ class EqualWidths:
     def allows(self, step: float) -> bool:
         """Tell whether values rounded to `step` could have been given these labels."""
         is_short = all(float(f"{x:.6g}") == x for x in (self.ends[0, 0], self.ends[-1, 1]))
-        if (
-            is_short
-            and np.ptp(np.diff(self.ends[1:])) < 1e-6 * self.width
-            and not self.spans_the_data
-        ):
+        if is_short and self._is_even() and not self.spans_the_data:
             return True  # the edges may have been typed
         return step > self.tolerance.max() and self.on_grid(step) is not None
 
     def in_float32(self, step: float) -> "EqualWidths | None":
         """Return these bins for float32 values, if a value on an edge would then change sides."""
+        if np.spacing(np.abs(self.ends).max().astype(np.float32)) > step / 10:
+            return None  # float32 could not hold such values
         other = replace(self, dtype="float32")
         return None if np.array_equal(self._boundaries(step), other._boundaries(step)) else other
 
     def likeliest_step(self, deviance: Callable[[float], float], *, estimates: bool) -> float:
         """Return the round step that the values were most likely rounded to, or 0 for none.
 
-        `deviance` is that of the fit to the counts, given a step. The chance that the extremes
-        are just these two multiples of the step is proportional to its square.
+        Each is judged by −2 ln L. That is the `deviance` of the fit to the counts, less 4 ln(step):
+        the chance that the extremes are just these two multiples of a step grows as its square.
         """
         last_digit = 2 * self.tolerance.max()
         too_fine = self.width * math.sqrt(0.05 / self.observed.counts.sum())  # to change X²
-        best, least = 0.0, math.inf
-        for step in round_steps(max(too_fine, last_digit * 0.9), np.ptp(self.ends) / 2):
-            if -4 * math.log(step) >= least:  # not even a perfect fit could win
-                break
-            grid = self.on_grid(step)
-            if grid and not grid[1].origin and not self._could_be_typed(step, estimates):
-                score = deviance(step) - 4 * math.log(step)
-                best, least = (step, score) if score < least else (best, least)
-        if not best:
+        steps = round_steps(max(too_fine, 0.9 * last_digit), np.ptp(self.ends) / 2)
+        shown = [step for step in steps if self._shows(step, estimates)]
+        if not shown:
             return 0.0
-        # How much worse than exact values the rounded ones may fit, given what the labels show.
-        if best < 1.5 * last_digit:  # any label is a multiple of its own last digit
-            allowance = -6.0
-        elif self.spans_the_data:
-            allowance = 4 * math.log(best / last_digit)
-        else:  # round outer edges may have been typed, above all if the inner ones are round too
-            allowance = -2 if self.has_round_width() or self._only_shifts(best) else 1
-        excess = deviance(best) - allowance
-        return best if excess < 0 or excess < deviance(0.0) < math.inf else 0.0
+        best = min(shown, key=lambda step: deviance(step) - 4 * math.log(step))
+        # Exact values have labels as round as their last digit; typed edges are round anyway.
+        evidence = 4 * math.log(best / last_digit) if self.spans_the_data else 0.0
+        exact = np.nan_to_num(
+            deviance(0.0), posinf=0.0
+        )  # if it cannot be fitted, it may be perfect
+        return best if deviance(best) - evidence + _CLEARLY_BETTER < exact else 0.0
 
-    def _could_be_typed(self, step: float, estimates: bool) -> bool:
-        """Tell whether to leave this step to the user, since a real misfit could pass for it."""
-        is_doubtful = not self.spans_the_data and (self.has_round_width() or not estimates)
-        return is_doubtful and self._only_shifts(step)
+    def _shows(self, step: float, estimates: bool) -> bool:
+        """Tell whether both extremes are multiples of `step`, and the counts can confirm it.
 
-    def has_round_width(self) -> bool:
-        """Tell whether the width is one that people type, such as 1, 2.5 or 50."""
-        digits = self.width / 10 ** math.floor(math.log10(self.width))
-        return bool(np.isclose(digits, [1, 2, 2.5, 5, 10], rtol=2e-3).any())
+        They cannot if the edges may have been typed and rounding would move them all alike, since a
+        real shift in the values would look the same. `estimates` says that the fit can shift too.
+        """
+        grid = self.on_grid(step)
+        if grid is None or grid[1].origin:
+            return False
+        moves_unevenly = bool(np.ptp(self._boundaries(step) - self.ends[1:, 0]) >= step / 10)
+        return self.spans_the_data or moves_unevenly or (estimates and not self.has_round_width)
 
-    def _only_shifts(self, step: float) -> bool:
-        """Tell whether rounding would just move every boundary by the same amount."""
-        return bool(np.ptp(self._boundaries(step) - self.ends[1:, 0]) < step / 10)
+    def _is_even(self) -> bool:
+        """Tell whether the inner edges are evenly spaced, as their labels stand."""
+        return bool(np.ptp(np.diff(self.ends[1:-1])) < 1e-6 * self.width)
 
     def _boundaries(self, step: float) -> Floats:
         grid = self.on_grid(step)
@@ -191,7 +190,8 @@ def find_equal_widths(observed: LabelledCounts) -> EqualWidths | None:
     if (np.diff(starts) < 1).any() or starts[-1] > 10 * len(low):
         return None
 
-    tolerance = np.full(ends.shape, min(2e-7 * np.abs(ends).max(), 1e-4 * width))  # for float32
+    size = np.abs(ends).max()  # edges have the rounding error of float64, and may have float32's
+    tolerance = np.full(ends.shape, 2 * np.spacing(size) + min(2e-7 * size, 1e-4 * width))
     widening = np.zeros(ends.shape)
     if not observed.is_histogram:
         tolerance += _last_digits(ends) / 2

@@ -1,7 +1,7 @@
 """`chisq_gof`: goodness of fit of counts that are already in categories or bins."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -11,7 +11,7 @@ import numpy as np
 from formulareg.counts.goodness_of_fit.against_distribution import check_trials
 from formulareg.counts.goodness_of_fit.against_shares import against_shares
 from formulareg.counts.goodness_of_fit.binned_fit import MANY_BEYOND, BinnedFit, fit_bins
-from formulareg.counts.goodness_of_fit.equal_widths import EqualWidths, find_equal_widths
+from formulareg.counts.goodness_of_fit.equal_widths import find_equal_widths
 from formulareg.counts.goodness_of_fit.families import (
     Distribution,
     names_distribution,
@@ -141,89 +141,94 @@ def _with_distribution(
         notes.append(
             f"The counts have no labels, and are taken as those of the values 0 to {last}."
         )
-    observed = observed.take(observed.sorted_order())
-    equal_widths = find_equal_widths(observed)
-
-    @cache
-    def fit(step: float | None, truncated: bool = options.truncated) -> BinnedFit:
-        reading = replace(options, rounded_to=step, truncated=truncated)
-        usual = fit_bins(observed, equal_widths, dist, reading)
-        if not (step and equal_widths and (in_float32 := equal_widths.in_float32(step))):
-            return usual
-        other = fit_bins(observed, in_float32, dist, reading)
-        return other if other.deviance() + 4 < usual.deviance() else usual  # if clearly better
-
-    def deviance(step: float) -> float:
-        with suppress(DataError):  # such as a count in a bin that holds no multiple of the step
-            return fit(step).deviance()
-        return math.inf
-
-    def pvalue(step: float | None, truncated: bool = options.truncated) -> float:
-        with suppress(DataError):
-            return fit(step, truncated).test(replace(options, method="asymptotic"), []).pvalue
-        return 0.0
-
+    fits = _Fits(observed.take(observed.sorted_order()), dist, options)
     step = options.rounded_to
     may_hide_rounding = step is None and not dist.discrete
-    if may_hide_rounding and equal_widths:
-        step = equal_widths.likeliest_step(deviance, estimates=bool(dist.free)) or None
-    chosen = fit(step)
-    check_trials(chosen.fit.distribution, observed.ranges[-1].high, notes)
-
-    def truncation_fits() -> bool:
-        return pvalue(step, True) > 0.001 and fit(step, True).share_seen() > 0.75
-
-    if doubt := _doubt_of_tails(chosen, observed, equal_widths, truncation_fits):
-        warn_and_note(doubt, notes)
+    if may_hide_rounding and fits.equal_widths:
+        step = fits.equal_widths.likeliest_step(fits.deviance, estimates=bool(dist.free)) or None
+    chosen = fits.fit(step)
+    check_trials(chosen.fit.distribution, fits.observed.ranges[-1].high, notes)
+    fits.warn_of_lost_tails(step, notes)
     result = chosen.test(options, notes)
-    if may_hide_rounding and result.pvalue < _LEVEL:
-        for other in _possible_steps(observed, equal_widths):
-            if (other_pvalue := pvalue(other)) >= _LEVEL:
-                warn_and_note(
-                    f"Rounding alone could explain this misfit: if the values were rounded to "
-                    f"{other:g}, then p = {other_pvalue:.2g}. Pass rounded_to={other:g} if they "
-                    "were, and rounded_to=0 if they were not rounded.",
-                    notes,
-                )
-                return chosen.test(options, notes)
+    if may_hide_rounding and result.pvalue < _LEVEL and (doubt := fits.doubt_of_rounding()):
+        warn_and_note(doubt, notes)
+        return chosen.test(options, notes)
     return result
 
 
-def _doubt_of_tails(
-    binned: BinnedFit,
-    observed: LabelledCounts,
-    equal_widths: EqualWidths | None,
-    truncation_fits: Callable[[], bool],
-) -> str | None:
-    """Return a warning if the distribution expects many values that the bins may have lost."""
-    is_continuous = not binned.fit.distribution.discrete
-    if observed.is_unlabelled and is_continuous and 2 * binned.beyond.sum() > observed.counts.sum():
-        return (
-            "Most of the distribution lies beyond the bins. Label the counts, or pass both "
-            "results of np.histogram."
-        )
-    if (beyond := binned.beyond[binned.is_range].sum()) < MANY_BEYOND:
-        return None
-    if equal_widths:
-        # Such edges usually span the data. Doubt that only if they look chosen, by a round width or
-        # by two short tails, and if a distribution that has lost just its tails fits well.
-        look_chosen = equal_widths.has_round_width() or binned.beyond.min() > beyond / 3
-        if equal_widths.spans_the_data or not (look_chosen and truncation_fits()):
+class _Fits:
+    """Fits of one distribution to sorted counts, under each step they may have been rounded to."""
+
+    def __init__(
+        self, observed: LabelledCounts, dist: Distribution, options: GoodnessOfFitOptions
+    ) -> None:
+        self.observed, self.dist, self.options = observed, dist, options
+        self.equal_widths = find_equal_widths(observed)
+        self.fit = cache(self._fit)
+
+    def _fit(self, step: float | None, truncated: bool = False) -> BinnedFit:
+        truncated |= self.options.truncated
+        options = replace(self.options, rounded_to=step, truncated=truncated)
+        usual = fit_bins(self.observed, self.equal_widths, self.dist, options)
+        if step and self.equal_widths and (in_float32 := self.equal_widths.in_float32(step)):
+            other = fit_bins(self.observed, in_float32, self.dist, options)
+            return other if other.deviance() + 4 < usual.deviance() else usual  # if clearly better
+        return usual
+
+    def deviance(self, step: float) -> float:
+        with suppress(DataError):  # such as a count in a bin that holds no multiple of the step
+            return self.fit(step).deviance()
+        return math.inf
+
+    def pvalue(self, step: float | None, truncated: bool = False) -> float:
+        with suppress(DataError):
+            test = self.fit(step, truncated).test
+            return test(replace(self.options, method="asymptotic"), []).pvalue
+        return 0.0
+
+    def warn_of_lost_tails(self, step: float | None, notes: list[str]) -> None:
+        """Warn if the distribution expects many values beyond edges that may have dropped them."""
+        binned = self.fit(step)
+        is_mostly_beyond = 2 * binned.beyond.sum() > self.observed.counts.sum()
+        if self.observed.is_unlabelled and is_mostly_beyond and not self.dist.discrete:
+            remedy = "Label the counts, or pass both results of np.histogram."
+            warn_and_note(f"Most of the distribution lies beyond the bins. {remedy}", notes)
+        elif (beyond := binned.beyond[binned.is_range].sum()) >= MANY_BEYOND and self._may_drop(
+            step
+        ):
+            warn_and_note(
+                f"The distribution expects {beyond:,.0f} values beyond the outer edges. If such "
+                "values were dropped, as pd.cut and np.histogram drop them, pass truncated=True, "
+                "or bin again with -np.inf and np.inf as outer edges.",
+                notes,
+            )
+
+    def _may_drop(self, step: float | None) -> bool:
+        """Tell whether the edges may have dropped values. Even ones usually span the data.
+
+        They are doubted if they look chosen, by a round width or by two short tails, and if a
+        distribution that has lost just its tails fits well.
+        """
+        if (widths := self.equal_widths) is None:
+            return True
+        fewer, more = sorted(self.fit(step).beyond)
+        if widths.spans_the_data or not (widths.has_round_width or fewer > more / 2):
+            return False
+        return self.pvalue(step, True) > 0.001 and self.fit(step, True).share_seen() > 0.75
+
+    def doubt_of_rounding(self) -> str | None:
+        """Return a warning if rounding that the intervals could hide would explain the misfit."""
+        widths = [r.high - r.low for r in self.observed.ranges if r.has_low != r.has_high]
+        if not (widths := [width for width in widths if width < math.inf]):
             return None
-    return (
-        f"The distribution expects {beyond:,.0f} values beyond the outer edges. If such values "
-        "were dropped, as pd.cut and np.histogram drop them, pass truncated=True, or bin again "
-        "with -np.inf and np.inf as outer edges."
-    )
-
-
-def _possible_steps(observed: LabelledCounts, equal_widths: EqualWidths | None) -> list[float]:
-    """Return round steps that intervals could hide: whole numbers first, then the coarsest."""
-    widths = [r.high - r.low for r in observed.ranges if r.has_low != r.has_high]
-    if not (widths := [width for width in widths if width < math.inf]):
-        return []
-    width = float(np.median(widths))
-    steps = round_steps(width / math.sqrt(observed.counts.sum()) / 2, width * 1.01, (5, 2, 1))
-    if equal_widths:
-        steps = list(filter(equal_widths.allows, steps))
-    return sorted(steps, key=lambda step: step != 1)
+        width, n = float(np.median(widths)), self.observed.counts.sum()
+        steps = round_steps(width / math.sqrt(n) / 2, width * 1.01, (5, 2, 1))
+        for step in sorted(steps, key=lambda step: step != 1):  # whole numbers are likeliest
+            is_possible = self.equal_widths is None or self.equal_widths.allows(step)
+            if is_possible and (pvalue := self.pvalue(step)) >= _LEVEL:
+                return (
+                    f"Rounding alone could explain this misfit: if the values were rounded to "
+                    f"{step:g}, then p = {pvalue:.2g}. Pass rounded_to={step:g} if they were, and "
+                    "rounded_to=0 if they were not rounded."
+                )
+        return None

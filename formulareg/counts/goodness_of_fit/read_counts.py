@@ -76,7 +76,7 @@ class LabelledCounts:
             mean = counts.mean()
             poisson = special.xlogy(values, mean) - mean - special.gammaln(values + 1)
             deviance = 2 * times @ (np.log(times / len(counts)) - poisson)
-            repeats = len(counts) > 30 and len(counts) >= 5 * len(values)
+            repeats = len(counts) >= 5 * len(values)  # counts that misfit would seldom repeat so
             is_raw = repeats and chisquare.tail(deviance, len(values) + 1) < 0.005
         else:
             is_raw = np.mean(np.diff(counts) ** 2.0) > 1.2 * np.var(counts)

@@ -41,8 +41,10 @@ class Rounding:
     def round(self, values: Floats) -> Floats:
         """Round to the grid."""
         steps = np.ceil((values - self.leeway(values) - self.origin) / self.step - 0.5)
-        # The second rounding makes 3 × 0.1 the same number as a recorded 0.3.
-        return np.round(self.origin + steps * self.step, 5 - math.floor(math.log10(self.step)))
+        points = self.origin + steps * self.step
+        # A second rounding makes 3 × 0.1 the same number as a recorded 0.3, if digits remain.
+        tidy = np.round(points, 5 - math.floor(math.log10(self.step)))
+        return np.where(np.abs(points) < 1e9 * self.step, tidy, points)
 
     def leeway(self, boundaries: Floats) -> Floats:
         """Return how far to move boundaries, so that a value on one falls on the proper side."""

@@ -53,7 +53,7 @@ def test_a_file_gives_the_clean_table(text, index_col):
             pd.DataFrame(COUNTS, pd.Index([3, 4, 9], name="g"))
             .rename_axis(columns="b")
             .reset_index(),
-            "'g' .* may hold labels",
+            "'g' .* is in order",
         ),
         (csv("Dose,Alive,Dead\n3,30,20\n7,29,21\n12,31,19"), r"set_index\('Dose'\)"),
         (csv("Dose,Alive,Dead\n5,30,20\n10,29,21"), r"set_index\('Dose'\)"),
@@ -63,6 +63,7 @@ def test_a_file_gives_the_clean_table(text, index_col):
             pd.DataFrame([*COUNTS[:2], [59, 41], [70, 9]], ["a", "b", "North total", "c"]),
             "'North total' seems",
         ),
+        (pd.DataFrame([*COUNTS, [90, 0]], [*"abc", "Total"]), "'Total' seems"),
         (pd.DataFrame([[90, 60], *COUNTS], ["Base", *"abc"]), "'Base' is the sum"),
         (pd.DataFrame([*COUNTS, [90, 60]], [*"abc", None]), "is the sum"),
         (pd.DataFrame([[31, 20], [12, 9], [43, 29]], ["a", "b", "combined therapy"]), "'combined"),
@@ -88,6 +89,28 @@ def test_a_doubtful_table_is_refused_unless_confirmed(given, message):
 )
 def test_honest_frames_pass(given):
     assert_allclose(fr.chisq_independence(given).statistic, pearson(given))
+
+
+def test_a_refusal_names_the_separator_or_the_column_of_labels():
+    with pytest.raises(fr.DataError, match="sep=';'"):
+        fr.chisq_independence(csv("Region;Yes;No\nNorth;30;20\nSouth;29;21"))
+    with pytest.raises(fr.DataError, match=r"set_index\('Region'\)"):
+        fr.chisq_independence(csv("Yes,No,Region\n30,20,North\n29,21,South"))
+
+
+def test_cramers_v_of_a_long_table(table):
+    long = (
+        pd.concat([table, table + 3], keys=[1, 2], names=["site"]).stack().rename("n").reset_index()
+    )
+    with pytest.warns(fr.FormularegWarning, match="counts="):
+        fr.cramers_v(long)
+    found = fr.cramers_v(long, counts="n", corrected=False).loc["group", "answer"]
+    assert_allclose(found, stats.contingency.association(2 * table + 3))
+
+
+def test_repeated_subtotals_are_named():
+    with pytest.raises(fr.DataError, match="'Subtotal' seems"):
+        fr.chisq_independence(csv("g,y,z\na,3,1\nb,2,5\nSubtotal,5,6\nc,9,2\nd,1,1\nSubtotal,10,3"))
 
 
 def test_a_dash_in_the_first_column_does_not_make_it_labels():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import formulareg as fr
 
@@ -67,12 +68,26 @@ def test_the_common_risk_ratio_of_copies_is_that_of_their_sum(table):
     assert_allclose(common, fr.risk_ratio(table * 3, event="v", baseline="a"))
 
 
+@pytest.mark.parametrize(("strata", "size"), [(4, 200), (200, 4)])
+def test_the_common_risk_ratios_error_is_its_spread(rng, strata, size):
+    """Both in a few large strata and in many small ones, with unequal groups and risks."""
+    sizes = np.array([[size], [2 * size]])
+    risks = np.outer([1.8, 1], np.linspace(0.1, 0.5, strata))
+    found = []
+    for events in rng.binomial(sizes, risks, (300, 2, strata)):
+        ratio = fr.cmh_test(np.stack([events, sizes - events], axis=1)).risk_ratio()
+        found.append(np.log(ratio.estimate.item() / 1.8) / ratio.se.item())
+    assert stats.kstest(found, "norm").pvalue > 0.01
+    assert_allclose(np.std(found), 1, atol=0.12)  # three standard errors
+
+
 def test_a_list_of_arrays_is_not_labelled_no_and_yes(table):
     assert_allclose(fr.cmh_test([table.to_numpy()] * 2).risk_ratio().estimate, 20 / 11)
 
 
 def test_sparse_strata_get_an_exact_pvalue(recorded):
-    one_event = fr.cmh_test([[[1, 9], [0, 200]], [[0, 10], [0, 200]]])
+    with pytest.warns(fr.FormularegWarning, match="one for each stratum"):
+        one_event = fr.cmh_test([[[1, 9], [0, 200]], [[0, 10], [0, 200]]])
     assert_allclose(one_event.pvalue, 10 / 210)
     assert one_event.by_stratum().estimate.isna().tolist() == [False, True]
     with pytest.raises(fr.DataError, match="two strata"):

@@ -50,6 +50,15 @@ def test_equal_widths_show_the_rounding(rng, binning, step, dtype, extra):
     assert_allclose(result.params, truth.args, rtol=0.02)
 
 
+@pytest.mark.parametrize("binning", ["cut", "histogram"])
+@pytest.mark.parametrize("offset", [1e9, 1.7e12])
+def test_rounding_is_found_far_from_zero(rng, binning, offset):
+    values = rng.normal(67, 3, 1000).round()
+    near, far = (fr.chisq_gof(BINNINGS[binning](x), "normal") for x in (values, values + offset))
+    assert "rounded to the nearest 1:" in far.notes[0]
+    assert_allclose(far.expected, near.expected, rtol=0.01)  # floats there are 0.0002 apart
+
+
 def test_empty_bins_may_be_missing_from_a_cut(rng):
     counts = pd.cut(np.r_[rng.normal(67, 3, 2000).round(), 86], 12).value_counts()
     assert not counts.all()
