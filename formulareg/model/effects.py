@@ -37,7 +37,7 @@ class EffectMethods:
             Columns, or factors of the formula, for whose levels the means are wanted.
         at : dict, optional
             Values at which to hold any column. A list is averaged over, unless its column is
-            named in `factor` or `by`.
+            named in `factor` or `by`. An exposure is held at 1, or at the one number given here.
         weights : {"equal", "proportional"}
             Whether other factors' levels count equally, or as often as they occur in the data.
         back_transform : {"median", "mean"}, optional
@@ -45,7 +45,7 @@ class EffectMethods:
         scale : {"response", "link"}
             For a model with a link, whether to return from that scale after averaging on it.
         offset : float, optional
-            The value of a model's offset, by default its mean. 0 gives rates per unit of exposure.
+            The value of a model's offset, by default its mean. It replaces any exposure too.
         letters : bool
             Add a column ``group``, in which means share a letter unless Tukey's test parts them.
         alpha : float
@@ -180,9 +180,10 @@ class EffectMethods:
         variable : str or list of str, optional
             By default, every column on the right of the formula.
         by : str or list of str, optional
-            Average within each group of rows.
+            Average within each group of rows. The columns need not be in the formula.
         at : dict, optional
-            Set these columns to each of these values first, in every row.
+            Set these columns to each of these values first, in every row. An exposure or an offset
+            takes one value: an exposure of 1 gives differences in rates.
         pairwise : bool
             Return the differences between the effects of those groups and values.
         adjust : str, optional

@@ -1,21 +1,19 @@
 """Adjusted means, the differences between them, and other contrasts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects import comparisons, contrasts
 from formulareg.inference.effects.averaging import grid_index, mean_rows
 from formulareg.inference.effects.comparisons import Family
+from formulareg.inference.effects.offsets import Offsets
 from formulareg.inference.effects.reference_grid import held_variables, reference_grid
 from formulareg.inference.effects.scales import Scale, read_scale, scale_notes
 from formulareg.inference.effects.variables import (
@@ -43,6 +41,7 @@ class AdjustedMeans:
     factors: list[str]
     by: list[str]
     chosen: Grid
+    offsets: Offsets
     grid: Grid
     weighting: Weighting
     scale: str
@@ -61,6 +60,7 @@ class AdjustedMeans:
         back_transform: str | None,
     ) -> Self:
         """Read the options that `emmeans`, `pairwise` and `contrast` share."""
+        offsets, at = Offsets.taken_from(fit, at)
         design, chosen = fit.design, read_at(fit.design, at)
         factors, groups = (
             [
@@ -81,7 +81,9 @@ class AdjustedMeans:
                 )
         weighting = weighting_of(fit, grid, focus, chosen, weights)
         back = read_scale(fit, scale, back_transform)
-        return cls(fit, factors, groups, chosen, grid, weighting, scale, back, back_transform)
+        return cls(
+            fit, factors, groups, chosen, offsets, grid, weighting, scale, back, back_transform
+        )
 
     @property
     def levels(self) -> pd.Index:
@@ -161,22 +163,10 @@ def _with_offset(
     means: AdjustedMeans, offset: float | None, purpose: str
 ) -> tuple[Floats, list[str]]:
     """Return the means themselves, which unlike their differences need an intercept and offset."""
-    fit = means.fit
-    fit.refuse_if_absorbed(purpose)
-    if offset is not None and not (isinstance(offset, Real) and math.isfinite(offset)):
-        raise FormularegError(f"offset= takes one number, such as 0 for a rate; got {offset!r}.")
-    if offset is not None and fit.has_normal_errors:
-        raise FormularegError("offset= is for models from glm(). This one has no offset to set.")
-    rows, source = means.rows(), ""
-    if offset is None and not fit.has_normal_errors:
-        total = fit.source.reduce(partial(_offset_total, fit.detached()), math.fsum)
-        offset, source = total / fit.nobs, " (its mean); offset=0 gives rates per unit of exposure"
-    rows[:, -1] += offset or 0
-    return rows, [f"The offset is held at {offset:.4g}{source}."] if offset else []
-
-
-def _offset_total(fit: Fit, sample: Sample) -> float:
-    return float(np.sum(fit.offsets(sample) * sample.counts_or_ones()))
+    means.fit.refuse_if_absorbed(purpose)
+    rows, (known, notes) = means.rows(), means.offsets.of_means(offset)
+    rows[:, -1] += known
+    return rows, notes
 
 
 def _letters(means: AdjustedMeans, rows: Floats, estimates: Floats, alpha: float) -> list[str]:
@@ -223,10 +213,11 @@ def _pairs(means: AdjustedMeans, pairs: Ints, adjust: str, alpha: float) -> Resu
     return _table(means, tests, labels, occurs, ratio, adjust, title, notes, alpha)
 
 
-def contrast(means: AdjustedMeans, given: object, adjust: str, alpha: float) -> ResultFrame:
+def contrast(means: AdjustedMeans, given: Any, adjust: str, alpha: float) -> ResultFrame:
     """Tabulate weighted sums of adjusted means. Each cell of `by` is a family of tests."""
     check_choice("adjust", adjust, ADJUSTMENTS)
     levels, order = means.levels, []
+    shown = listing(list(map(format_label, levels)), most=12, quote=False)
     if isinstance(given, str) and given in ("poly", "consecutive") and len(levels) < 2:
         raise FormularegError(f"{given!r} contrasts need two or more levels. Give more in at=.")
     if isinstance(given, str) and given == "consecutive":
@@ -234,10 +225,11 @@ def contrast(means: AdjustedMeans, given: object, adjust: str, alpha: float) -> 
     if isinstance(given, str) and given == "poly":
         _check_ordered(means)
         named = contrasts.polynomial_contrasts(len(levels))
-        shown = listing(list(map(format_label, levels)), most=12, quote=False)
         order = [f"The levels are taken as equally spaced, in the order {shown}."]
     else:
         named = contrasts.stated_contrasts(given, levels)
+        if not all(isinstance(one, Mapping | pd.Series) for _, one in given.items()):
+            order = [f"A list of weights is taken in the order {shown}."]
     weights = np.array(list(named.values()))
     sum_to_zero = np.abs(weights.sum(axis=1)) <= 1e-12 * np.abs(weights).sum(axis=1)
     families, ratio, notes = _compared(means, differences=bool(sum_to_zero.all()))

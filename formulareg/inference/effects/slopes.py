@@ -14,11 +14,13 @@ from formulareg.data.variable import values_of
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, check_choice, listing, plural
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.links import IDENTITY, Link
 from formulareg.inference.derivatives import factor_derivative, spread_of
 from formulareg.inference.effects import comparisons
 from formulareg.inference.effects.averaging import check_size, grid_index
 from formulareg.inference.effects.comparisons import compare_pairs
+from formulareg.inference.effects.offsets import Offsets, offset_columns
 from formulareg.inference.effects.reference_grid import reference_grid
 from formulareg.inference.effects.row_averages import (
     mean_differences,
@@ -67,7 +69,8 @@ def slopes(
     alpha: float,
 ) -> ResultFrame:
     """Average each effect over the fitted rows: in each `by` group, at each setting of `at`."""
-    sample, design, link = fit.rows("slopes()"), fit.design, fit.link_for(scale)
+    link, (offsets, at) = fit.link_for(scale), Offsets.taken_from(fit, at)
+    sample, grouping = _with_grouping(fit.rows("slopes()"), by)
     sample = sample if sample.positions is None else sample.subset()
     if link is not IDENTITY and fit.absorption:
         raise FormularegError(
@@ -75,11 +78,19 @@ def slopes(
             'variance. Pass scale="link", or put the factor in the formula, as in C(firm).'
         )
     effects, notes = _effects(fit, sample, variable, link)
-    chosen = read_at(design, at)
+    chosen = read_at(fit.design, at)
     check_by_row(fit, chosen)
-    grouping = [n for n in dict.fromkeys(variable_names(design, by, "by=")) if n not in chosen]
+    grouping = [name for name in grouping if name not in chosen]
+    sample, offset_notes = offsets.of_rows(sample)
     functions, cells = _by_cell(fit, sample, effects, grouping, chosen)
-    notes = _notes(fit, effects, grouping, chosen) + notes + scale_notes(fit, scale)
+    notes = _notes(fit, effects, grouping, chosen) + offset_notes + notes + scale_notes(fit, scale)
+    if link is not IDENTITY and isinstance(fit, GeneralizedFit) and fit.separation:
+        # An effect that no coefficient moves rests on those rows alone, and only seems certain.
+        functions[~functions[..., :-1].any(axis=-1)] = np.nan
+        notes.append(
+            "The rows that separation predicts perfectly add nothing to the errors, which may be "
+            'too small. Prefer a fit with method="firth".'
+        )
     labels = pd.Index([label for effect in effects for label in effect.labels])
     if pairwise:
         if not cells:
@@ -103,6 +114,21 @@ def slopes(
     title += f"slopes along {labels[0]}" if is_one_slope else "effects"
     frame = comparisons.tabulate_families(tests, _index(cells))
     return linear.described(frame, fit, title, notes, alpha)
+
+
+def _with_grouping(sample: Sample, by: object) -> tuple[Sample, list[str]]:
+    """Read ``by=``, and add to the rows any of its columns that the formula does not read."""
+    names, variables, table = list[str](), dict(sample.variables), sample.source
+    for one in by if isinstance(by, list | tuple) else [by]:
+        if isinstance(one, str) and one in variables:
+            names.append(one)
+        elif table and (isinstance(one, pd.Series) or (isinstance(one, str) and one in table)):
+            column = table.variable(one, "by")
+            names.append(column.name + f" ({len(names) + 1})" * (column.name in names))
+            variables.setdefault(names[-1], column)
+        else:
+            names += variable_names(sample.design, one, "by=")
+    return replace(sample, variables=variables), list(dict.fromkeys(names))
 
 
 def _by_cell(
@@ -138,7 +164,8 @@ def _index(levels: list[pd.Index]) -> pd.Index:
 
 def _notes(fit: Fit, effects: list[_Effect], by: list[str], chosen: Grid) -> list[str]:
     within = f", within each {' and '.join(by)}" if by else ""
-    equally = ", whatever their weights" if fit.weights_name else ""
+    unequal = ["weights"] * bool(fit.weights_name) + ["trials"] * ("trials" in fit.rows("").extras)
+    equally = f", whatever their {' and '.join(unequal)}" if unequal else ""
     notes = [f"Averaged equally over the {plural(fit.nobs, 'fitted row')}{equally}{within}."]
     for name, values in chosen.items():
         each = f"each of {written(values)} in turn" if len(values) > 1 else written(values)
@@ -171,6 +198,11 @@ def _effect(fit: Fit, sample: Sample, name: str, link: Link) -> _Effect:
     design, column = fit.design, sample.variables.get(name)
     keys = readers(design, name) if column is not None else [name]
     check_by_row(fit, [name])
+    for option in (option for option, held in offset_columns(fit).items() if held == name):
+        raise FormularegError(
+            f"{name} is also the {option}, so it has two effects. For that of its terms alone, "
+            f"copy it to a column of another name, and pass that as {option}=."
+        )
     numeric = [key for key in keys if not design.factors[key].categorical]
     if column is not None and numeric and column.kind not in ("label", "boolean"):
         if column.data.ndim > 1:

@@ -14,7 +14,7 @@ from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.equations import read_hypothesis
 from formulareg.linalg.arrays import Floats, Mask
-from formulareg.render import ResultFrame, result_frame
+from formulareg.render import ResultFrame, format_label, result_frame
 
 
 def t_values(difference: Floats, se: Floats) -> Floats:
@@ -112,7 +112,8 @@ def warn_unless_estimable(estimable: Mask, index: pd.Index) -> None:
     if not estimable.all():
         warn(
             f"Not estimable, and so NaN: {listing(index[~estimable])}. The value would depend on "
-            "an aliased coefficient, as when no row has some combination of levels."
+            "an aliased coefficient, as when no row has some combination of levels, or on one that "
+            "separation makes infinite."
         )
 
 
@@ -137,6 +138,8 @@ def tabulate(
 def table_facts(fit: Fit) -> dict[str, object]:
     """Say which model a table is of, and what its errors allow for."""
     facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split())}
+    if (response := fit.design.response).levels:
+        facts["Event"] = f"{response.name} = {format_label(response.levels[1])}"
     if fit.covariance.meat is not None:
         facts["Covariance"] = fit.covariance.description
     return facts
@@ -185,7 +188,7 @@ def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.Wald]:
     if found.estimable.all():
         test = wald.of_combinations(estimates, found.whitened, found.estimate - values)
     else:
-        problem = "the hypothesis is not estimable, since it depends on an aliased coefficient"
+        problem = "the hypothesis is not estimable: it uses an aliased or infinite coefficient"
         test = wald.Wald(math.nan, len(matrix), problem=problem)
     if estimates.df <= 0:
         test = test._replace(problem="there are no residual degrees of freedom")

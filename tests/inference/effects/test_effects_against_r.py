@@ -49,7 +49,7 @@ def probit():
 def rates():
     with pytest.warns(fr.FormularegWarning, match="dispers"):
         return glm.__wrapped__(
-            "experience ~ sector * sex + education", family="poisson", exposure="age"
+            "experience ~ sector * sex + education", family="poisson", offset=np.log(wages().age)
         )
 
 
