@@ -116,7 +116,7 @@ class Reading:
         )
         if sigma is not None:
             counted = replace(self.rows.row_counts, with_sigma=self.rows.row_counts.used)
-            self.rows = replace(self.rows, row_counts=counted)
+            self.rows = self.rows._replace(row_counts=counted)
 
     def _check_covered(self) -> None:
         """Refuse a Series that has no label for some row that is otherwise complete."""

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -77,8 +77,7 @@ class RowCounts:
         raise DataError("The data have no rows. Check any filter that was applied to them.")
 
 
-@dataclass(frozen=True)
-class Evaluated:
+class Evaluated(NamedTuple):
     """Each expression's value on every row, and which rows to use: None for all.
 
     There are no `results` if there are no rows to use. In a partition, a stateful transform such as
@@ -89,7 +88,7 @@ class Evaluated:
     learned: dict[str, Learned]
     keep: Mask | None
     row_counts: RowCounts
-    partial_states: dict[tuple[str, str], Any] = field(default_factory=dict)
+    partial_states: dict[tuple[str, str], Any]
 
 
 def evaluate_rows(
@@ -168,7 +167,7 @@ def evaluate_rows(
                 run(binding, choose(ignoring=binding.expression.name)[0])
         keep, row_counts = choose()
     if not row_counts.used:
-        return Evaluated({}, {}, keep, row_counts)
+        return Evaluated({}, {}, keep, row_counts, {})
 
     for name, result in results.items():
         not_finite, failed = _among(result.variable.not_finite, keep), _among(result.failed, keep)
@@ -177,14 +176,13 @@ def evaluate_rows(
     if weights is not None:
         used = slice(None) if keep is None else keep
         logs = np.log(weights.numbers[used])
-        row_counts += RowCounts(
-            log_weights=float(logs.sum() if sizes is None else logs @ sizes[used])
-        )
+        total = float(logs.sum() if sizes is None else logs @ sizes[used])
+        row_counts = replace(row_counts, log_weights=total)
     return Evaluated(results, states, keep, row_counts, partial_states)
 
 
 def _among(positions: Ints, keep: Mask | None) -> Ints:
-    return positions if keep is None else positions[keep[positions]]
+    return positions if keep is None or not len(positions) else positions[keep[positions]]
 
 
 def _choose_rows(

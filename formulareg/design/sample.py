@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -134,12 +134,14 @@ class Sample:
 
     def used(self, values: Array, rows: slice | Ints = slice(None)) -> Array:
         """Pick the rows used, or some of them, from a vector that spans all rows."""
+        picked: Any
         if self.positions is None:
-            return cast(Array, values[rows])
-        positions = self.positions[rows]
-        # take() is the faster, except that it would first copy an array that has gaps.
-        contiguous = isinstance(values, np.ndarray) and values.flags.c_contiguous
-        return cast(Array, values.take(positions, axis=0) if contiguous else values[positions])
+            picked = values[rows]
+        elif isinstance(values, np.ndarray) and values.flags.c_contiguous:
+            picked = values.take(self.positions[rows], axis=0)  # faster, but copies any with gaps
+        else:
+            picked = values[self.positions[rows]]
+        return picked  # type: ignore[no-any-return]
 
     def spread_out(self, values: Floats) -> Floats:
         """Give values for the rows used, along the last axis, a NaN for each other row."""
@@ -258,9 +260,8 @@ class Sample:
             if not product or product[0][0] not in values:  # new rows have no response
                 numbers.append(0.0 if product else 1.0)
                 continue
-            (name, k), *others = product
-            number = self.numbers(name, k, rows)
-            for name, k in others:
+            number = self.numbers(*product[0], rows)
+            for name, k in product[1:]:
                 number = number * self.numbers(name, k, rows)
             numbers.append(number)
         codes = []

@@ -71,11 +71,11 @@ class Binding:
                 self.inputs[name.identifier] = value
             else:
                 self.namespace[name.identifier] = value
-        self.functions = [self._function(step) for step in expression.steps]
-        self.plain = expression.only_steps and all(
-            step.kind == "operator" or _works_by_row(function)
-            for step, function in zip(expression.steps, self.functions, strict=True)
-        )
+        self.functions: list[Any] = []
+        self.plain = expression.only_steps
+        for step in expression.steps:
+            self.functions.append(function := self._function(step))
+            self.plain &= step.kind == "operator" or _works_by_row(function)
 
     def _function(self, step: Step) -> Any:
         function = step.function or self.names.function(self.expression, step.name)
@@ -97,6 +97,8 @@ class Binding:
     def required(self) -> list[Variable]:
         """The columns that a row must have. Other missing values are found by evaluating."""
         expression = self.expression
+        if expression.bare:
+            return list(self.inputs.values())
         pairs = zip(expression.steps, self.functions, strict=True)
         functions = [function for step, function in pairs if not step.handles_missing]
         attributes = expression.attributes - MISSING_AWARE
@@ -134,15 +136,16 @@ class Binding:
         else:
             variable = self._as_variable(value)
             # Text that is made from numbers or dates is meant as labels, whatever it looks like.
-            kinds = {column.kind for column in self.inputs.values()}
-            is_made = bool(kinds) and "label" not in kinds and variable.is_text
+            kinds = {column.kind for column in self.inputs.values()} if variable.is_text else ()
+            is_made = bool(kinds) and "label" not in kinds
             result = Result(variable, expression.categorical or is_made)
         if result.variable.is_text and self.plain and not result.categorical:
             self._refuse_disguised()  # "2" * 2 is "22"
-        lost, failed = (NOWHERE if rows is False else np.flatnonzero(rows) for rows in gaps[:2])
+        lost = NOWHERE if gaps.missing is False else np.flatnonzero(gaps.missing)
+        failed = NOWHERE if gaps.failed is False else np.flatnonzero(gaps.failed)
         if not self.plain and len(result.variable.missing):
             lost = np.union1d(lost, np.setdiff1d(result.variable.missing, failed))
-        return result._replace(lost=lost, failed=failed)
+        return Result(*result[:-2], lost, failed)
 
     def _run(self, learning: Learning) -> tuple[Any, Gaps]:
         steps, namespace = Steps(self.expression, self.functions, learning), dict(self.namespace)

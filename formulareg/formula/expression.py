@@ -88,7 +88,8 @@ def _read(code: str, tree: ast.expr, *, is_options: bool = False) -> Expression:
             call.args[0] = ast.Constant(None)
             options = _read(code, call, is_options=True)
     categorical |= isinstance(tree, ast.Call) and bool(_AS_TEXT.search(code))
-    attributes = frozenset(node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    nodes = ast.walk(tree) if "." in code else ()
+    attributes = frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute))
     rewriter = Rewriter(code)
     body = rewriter.operand(tree)
     return Expression(

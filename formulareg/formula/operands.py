@@ -48,7 +48,8 @@ def operand(variable: Variable) -> Values:
 
 def kind_of(value: Any) -> str:
     """Return NumPy's letter for the dtype of an array, and "-" for anything else."""
-    return str(value.dtype.kind) if isinstance(value, ARRAYS) and hasattr(value, "dtype") else "-"
+    dtype = getattr(value, "dtype", None) if isinstance(value, ARRAYS) else None
+    return "-" if dtype is None else str(dtype.kind)
 
 
 def widened(value: Any) -> Any:

@@ -4,7 +4,7 @@ import copy
 from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Number
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -79,8 +79,8 @@ def snapshot(value: Any) -> Any:
 
 def _copied(value: Any, done: dict[int, Any], attributes: frozenset[str] = frozenset()) -> Any:
     """Copy a value. Of a module or a class, only the settings among `attributes` are copied."""
-    if id(value) in done:
-        return done[id(value)]
+    if value is None or id(value) in done:
+        return done.get(id(value))
     if isinstance(value, FunctionType):
         return _copied_function(value, done) if is_users(value.__code__) else value
     with suppress(Exception):  # an open file, for one, cannot be copied
@@ -98,7 +98,7 @@ def _copied(value: Any, done: dict[int, Any], attributes: frozenset[str] = froze
 
 def _copied_function(function: FunctionType, done: dict[int, Any]) -> FunctionType:
     code, cells = function.__code__, function.__closure__ or ()
-    names = frozenset(names_in(code))
+    names = names_in(code)
     variables = {name: function.__globals__.get(name) for name in ("__builtins__", "__name__")}
     closure = tuple(CellType() for _ in cells)
     result = done[id(function)] = FunctionType(code, variables, closure=closure)  # it may recurse
@@ -113,9 +113,10 @@ def _copied_function(function: FunctionType, done: dict[int, Any]) -> FunctionTy
     return result
 
 
-def names_in(*codes: CodeType) -> set[str]:
+@lru_cache(maxsize=256)
+def names_in(*codes: CodeType) -> frozenset[str]:
     """Return the global names and the attributes that some code reads, and its text in quotes."""
     constants = [constant for code in codes for constant in code.co_consts]
     inner = [constant for constant in constants if isinstance(constant, CodeType)]
-    texts = {repr(constant) for constant in constants if isinstance(constant, str)}
+    texts = frozenset(repr(constant) for constant in constants if isinstance(constant, str))
     return texts.union(*(code.co_names for code in codes), *map(names_in, inner))

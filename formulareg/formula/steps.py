@@ -62,7 +62,7 @@ class Steps:
 
     def gaps(self, value: object) -> Gaps:
         """Return what is known of a value."""
-        return self._known.get(id(value), (None, Gaps()))[1]
+        return self._known[id(value)][1] if id(value) in self._known else Gaps()
 
     def _call(self, number: int, /, *arguments: Any, **options: Any) -> Any:
         return self.functions[number](*arguments, **options)

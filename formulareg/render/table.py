@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
@@ -82,7 +83,9 @@ class Table:
         n_rows, n_columns = len(self.frame) - self.footer_rows, self.frame.shape[1]
         rows = n_rows if whole or n_rows <= _MOST_ROWS else _HEAD_ROWS
         columns = n_columns if whole or n_columns <= _MOST_COLUMNS else _HEAD_COLUMNS
-        shown = self.frame.iloc[[*range(rows), *range(n_rows, len(self.frame))], :columns]
+        shown = self.frame
+        if rows < n_rows or columns < n_columns:
+            shown = shown.iloc[[*range(rows), *range(n_rows, len(self.frame))], :columns]
         return FormattedTable(
             title=format_label(self.title),
             row_names=_level_names(shown.index) if self.index else (),
@@ -182,7 +185,7 @@ class FormattedTable:
 
     def narrowed(self, width: int) -> Self:
         """If the table exceeds `width`, set flush right the columns whose numbers range widely."""
-        if self.width() <= width:
+        if self.width <= width:
             return self
         columns = []
         for column in self.columns:
@@ -192,8 +195,9 @@ class FormattedTable:
             columns.append(column)
         return replace(self, columns=columns)
 
+    @cached_property
     def width(self) -> int:
-        """Count the characters across the whole table, with two between its columns."""
+        """The characters across the whole table, with two between its columns."""
         return sum(width + 2 for width in self.label_widths()) + self.cells_width() - 2
 
     def split_columns(self, room: int) -> Iterator[Self]:
@@ -241,7 +245,7 @@ def _aligned_numbers(column: list[str]) -> list[Number]:
 def pad_numbers(numbers: list[Number]) -> list[str]:
     """Pad numbers to one width, so that in a fixed-width font their decimal points line up."""
     halves = [number.halves() for number in numbers]
-    left, right = (max((len(pair[side]) for pair in halves), default=0) for side in (0, 1))
+    left, right = (max(map(len, side)) for side in zip(("", ""), *halves, strict=True))
     return [whole.rjust(left, PAD) + fraction.ljust(right, PAD) for whole, fraction in halves]
 
 

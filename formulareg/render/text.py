@@ -29,7 +29,7 @@ def format_notes(sentences: list[str]) -> str:
 def format_table(table: FormattedTable) -> str:
     """Lay out a table with each row on one line. Only one of many columns is set in blocks."""
     if len(table.columns) > _MOST_UNSPLIT_COLUMNS:
-        room = _WIDTH - (table.width() - table.cells_width())
+        room = _WIDTH - (table.width - table.cells_width())
         blocks = list(table.split_columns(max(room, _WIDTH // 2)))
     else:
         blocks = [table.narrowed(_WIDTH)]
@@ -39,7 +39,7 @@ def format_table(table: FormattedTable) -> str:
 
 def _block(table: FormattedTable) -> str:
     # The columns close up, if that is enough to keep a terminal from breaking the lines.
-    is_tight = _WIDTH < table.width() < _WIDTH + len(table.alignments)
+    is_tight = _WIDTH < table.width < _WIDTH + len(table.alignments)
     sections = [table.header(str), *table.body(str, pad_numbers)]
     rows = [row for section in sections for row in section]
     lines = lay_out(rows, table.alignments, ("", " " if is_tight else "  ", ""))
@@ -50,6 +50,8 @@ def _block(table: FormattedTable) -> str:
 
 
 def _wrap(text: str, prefix: str = "") -> str:
+    if len(prefix + text) <= _WIDTH and text.isprintable() and text == text.strip():
+        return (prefix + text).rstrip()
     wrapped = textwrap.fill(
         text,
         _WIDTH,
