@@ -1,4 +1,4 @@
-"""Linear models and chi-square tests on pandas data."""
+"""Regression, curve fitting and chi-square tests on pandas data."""
 
 from formulareg import datasets
 from formulareg.counts.contingency import (

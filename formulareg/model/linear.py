@@ -173,7 +173,8 @@ class LinearModel(Model):
     def diagnostics(self, *, lags: int = 1) -> ResultFrame:
         """Test the residuals for unequal spread, non-normality, autocorrelation and curvature.
 
-        The rows are taken in the order given. Breusch-Godfrey's test looks back `lags` rows.
+        The rows are taken in the order of the model's ``time=``, or else as given.
+        Breusch-Godfrey's test looks back `lags` rows.
 
         Examples
         --------

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from formulareg.data.variable import ranks
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, warn
 from formulareg.fitting.fit import Fit
+from formulareg.fitting.source import InMemory
 from formulareg.linalg.arrays import Floats
 from formulareg.probability.quadratic_form import chance_negative
 
@@ -66,7 +68,7 @@ def residual_tests(fit: Fit, lags: int) -> pd.DataFrame:
     most = max(min(fit.df_resid - 1, MOST_LAGGED_VALUES // fit.nobs, MOST_LAGS), 1)
     if not isinstance(lags, Integral) or not 1 <= lags <= most:
         raise FormularegError(f"lags must be a whole number from 1 to {most:,} here; got {lags!r}.")
-    fit = fit.expanded("diagnostics()")
+    fit = _in_time_order(fit.expanded("diagnostics()"))
     sample = fit.working.rows("diagnostics()")
     outcomes = [_UNDEFINED] * len(_TESTS)
     if fit.df_resid < 2 or fit.is_perfect:
@@ -79,6 +81,17 @@ def residual_tests(fit: Fit, lags: int) -> pd.DataFrame:
         residuals = _Residuals(fit, sample, values, root_weights, int(lags))
         outcomes = [test(residuals) for test in _TESTS.values()]
     return pd.DataFrame(outcomes, index=list(_TESTS), columns=["statistic", "df", "pvalue"])
+
+
+def _in_time_order(fit: Fit) -> Fit:
+    """Sort the rows by the model's own time, if it has one, within each unit of any panel."""
+    sample = fit.rows("diagnostics()")
+    if "time" not in sample.extras:
+        return fit
+    keys = [sample.cells(sample.extras[key]) for key in ("time", "panel") if key in sample.extras]
+    order = np.lexsort([ranks(levels)[codes] for codes, levels in keys])
+    positions = sample.used(np.arange(len(sample.all_index)))[order]
+    return replace(fit, source=InMemory(replace(sample, positions=positions)))
 
 
 def _explained(gram: Floats, products: Floats, floor: float) -> tuple[float, int]:

@@ -65,3 +65,11 @@ def test_shapiro_wilk_of_many_rows_is_scipys():
     with pytest.warns(UserWarning, match="5000"):
         expected = stats.shapiro(model.resid).statistic
     assert model.diagnostics().statistic["shapiro"] == pytest.approx(expected, rel=1e-7)
+
+
+def test_the_tests_follow_the_models_own_time():
+    firms = fr.datasets.load("grunfeld").sort_values(["firm", "year"])
+    options = {"cov_type": "HAC", "time": "year", "panel": "firm"}
+    shuffled = fr.ols("invest ~ value", firms.sample(frac=1, random_state=1), **options)
+    expected = fr.ols("invest ~ value", firms).diagnostics()
+    assert shuffled.diagnostics().statistic.tolist() == pytest.approx(expected.statistic.tolist())
