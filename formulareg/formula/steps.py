@@ -69,11 +69,8 @@ class Steps:
 
     def _step(self, number: int, /, *given: Any, **options: Any) -> Any:
         """Take one step: on constants, by what the fit learnt, or on the rows."""
-        step, function, arguments = (
-            self.expression.steps[number],
-            self.functions[number],
-            list(given),
-        )
+        step, function = self.expression.steps[number], self.functions[number]
+        arguments = list(given)
         if (
             (step.kind == "operator" or isinstance(function, np.ufunc))
             and not options
@@ -135,8 +132,8 @@ class Steps:
         if inherited.absent is not False and call.is_choice:
             with suppress(*UNSUITED):  # a condition may also be a function
                 inherited = self._chosen(step, *call.arguments, **call.options)
-        is_fault = call.is_arithmetic or len(self._faults) > faults
-        is_fault |= isinstance(call.arguments[-1:] and call.arguments[-1], np.ufunc)  # in apply()
+        applies_ufunc = any(isinstance(argument, np.ufunc) for argument in call.arguments)
+        is_fault = call.is_arithmetic or applies_ufunc or len(self._faults) > faults
         return self._passed_on(result, inherited, nan_is_fault=is_fault)
 
     def _computed(self, call: Call, rows: Ints | None = None) -> Any:
