@@ -60,7 +60,7 @@ def _announced(fit: AnyFit) -> AnyFit:
 
 
 def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
-    """Return the same fit with another covariance. A clustered fit need not name its clusters again."""
+    """Return the same fit with another covariance. A clustered fit keeps its clusters."""
     if fit.covariance.kind not in CLUSTERED:
         options.require_groups()
     groups = options.groups

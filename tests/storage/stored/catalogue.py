@@ -233,6 +233,39 @@ def models():
     }
 
 
+def models_since_format_2():
+    """The kinds of model, and the options, that format 1 did not have."""
+    import dask.dataframe as dd
+
+    frame, curve = data(), "y ~ top * exp(k * z) + c * x"
+    partitions, clustered = dd.from_pandas(frame, npartitions=3), {"groups": "g"}
+    return {
+        "counts": fr.ols("log(y) ~ center(x) + a", frame, counts="n", cov_type="HC3"),
+        "sigma": fr.ols("y ~ x + a", frame, sigma="w"),
+        "new transforms": fr.ols("y ~ ns(x, 3) + C(a, ref='r') + pd.cut(z, 3) + bent(x)", frame),
+        "CR2": fr.ols("y ~ x + a", frame, cov_type="CR2", **clustered),
+        "chosen clusters": fr.ols("y ~ x + lone", frame, weights="w", **CLUSTERED),
+        "CR3, absorbed": fr.ols("y ~ x + z", frame, absorb=["g", "h"], cov_type="CR3", **clustered),
+        "CR2 on Dask": fr.ols("y ~ x + a", partitions, cov_type="CR2", **clustered),
+        "panel": fr.ols("y ~ x + a", frame, cov_type="HAC", time=ROW % 6, panel="g"),
+        "DK": fr.ols("y ~ x", frame, cov_type="DK", time="g", maxlags=1),
+        "logit": fr.logit("b ~ x + a", frame, event="u"),
+        "probit, trials": fr.probit("n ~ poly(x, 2) + a", frame, trials=8, cov_type="HC1"),
+        "separated": fr.logit("I(z > 0) ~ x + lone", frame),
+        "Firth": fr.logit("I(z > 0) ~ x + lone", frame, method="firth"),
+        "poisson": fr.poisson("n ~ x + a", frame, exposure="w", **CLUSTERED),
+        "poisson, absorbed": fr.poisson("n ~ x + z", frame, absorb="g", offset="z"),
+        "poisson on Dask": fr.poisson("n ~ x + a", partitions),
+        "negative binomial": fr.glm("I(n**2) ~ x + a", frame, family="negative_binomial"),
+        "gamma": fr.glm("y ~ x + a", frame, family="gamma", weights="w"),
+        "curve": fr.nls(curve, frame, bounds={"k": (0, None)}, fixed={"c": 0.2}),
+        "curve by group": fr.nls("y ~ top[a] * exp(k * z) + c * x", frame, sigma="w"),
+        "MM": fr.rlm("y ~ x + a", frame),
+        "Huber": fr.rlm("y ~ x + z", frame, method="huber", weights="w"),
+        "by, in format 2": fr.ols_by("y ~ center(x)", frame, by="b", cov_type="HC1"),
+    }
+
+
 def _new_rows(frame):
     """Few rows, whose means and ranges are not those of the fit."""
     return frame.iloc[[30, 9, 4, 17]].assign(
@@ -292,7 +325,8 @@ def _answers(model, frame):
 
 def _write(only):
     with warnings.catch_warnings(action="ignore", category=fr.FormularegWarning):
-        chosen = {name: model for name, model in models().items() if name.startswith(only)}
+        every = models() | (models_since_format_2() if hasattr(fr, "glm") else {})
+    chosen = {name: model for name, model in every.items() if name.startswith(only)}
     number = next(iter(chosen.values())).__getstate__()["format"]
     stem = HERE / f"catalogue-{number}-pandas-{pd.__version__.partition('.')[0]}"
     with lzma.open(f"{stem}.pickle.xz", "xb") as file:
