@@ -259,7 +259,7 @@ def models_since_format_2():
         "negative binomial": fr.glm("I(n**2) ~ x + a", frame, family="negative_binomial"),
         "gamma": fr.glm("y ~ x + a", frame, family="gamma", weights="w"),
         "curve": fr.nls(curve, frame, bounds={"k": (0, None)}, fixed={"c": 0.2}),
-        "curve by group": fr.nls("y ~ top[a] * exp(k * z) + c * x", frame, sigma="w"),
+        "curve by group": fr.nls("y ~ top[a] * exp(k * z)", frame, sigma="w"),
         "MM": fr.rlm("y ~ x + a", frame),
         "Huber": fr.rlm("y ~ x + z", frame, method="huber", weights="w"),
         "by, in format 2": fr.ols_by("y ~ center(x)", frame, by="b", cov_type="HC1"),
