@@ -31,7 +31,6 @@ from formulareg.linalg.solver import Solution, solve
 LARGEST_MAGNITUDE = 1e100  # squares, and their rounding errors, must fit in a float64
 # A fit this small starts at full precision, which then costs a millisecond at most.
 SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
-FEW_PRODUCTS = 150_000  # rows × columns², up to which dummies are quicker than sums by cell
 SHIFT_ROWS = 256  # about how many rows a shift is taken from
 EXACT_ZERO = 1e-22  # a result this small, relative to the terms that cancel in it, is rounding
 
@@ -135,9 +134,7 @@ def sample_cross_products(
     sample: Sample, precision: int, shift: Floats | None = None
 ) -> CrossProducts:
     """Sum a sample's cross-products, by default with a shift that suits it."""
-    layout = sample.design.columns.layout
-    if len(sample) * layout.size**2 <= FEW_PRODUCTS:
-        layout = layout.with_all_dummies
+    layout = sample.design.columns.layout.for_rows(len(sample))
     with np.errstate(over="ignore", invalid="ignore"):
         if shift is None:
             shift = rough_means(sample)
@@ -162,10 +159,7 @@ def with_rounding(design: Design, gram: Doubled, shift: Floats) -> CrossProducts
 
 def rough_means(sample: Sample) -> Floats:
     """Return a shift for each subterm, from a few of the rows."""
-    raw = sample.raw(slice(None, None, len(sample) // SHIFT_ROWS + 1))
-    numbers = np.empty((len(raw.numbers), raw.length))
-    for row, number in enumerate(raw.numbers):
-        numbers[row] = number
+    numbers = sample.raw(slice(None, None, len(sample) // SHIFT_ROWS + 1)).matrix()
     can_shift, shifts = sample.design.columns.layout.can_shift.tolist(), []
     for subterm, (least, most, mean) in enumerate(ranges_and_means(numbers)):
         if (size := max(-least, most)) and not 1 / LARGEST_MAGNITUDE <= size <= LARGEST_MAGNITUDE:

@@ -21,6 +21,7 @@ from formulareg.linalg.doubled import Doubled
 BLOCK_ROWS = 2**14
 BLOCK_VALUES = 2**21
 WIDEST_DUMMIES = 3  # beyond this, sums by cell beat multiplying dummies, unless the rows are few
+FEW_PRODUCTS = 150_000  # rows × columns², up to which they count as few
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,11 +164,13 @@ class Layout:
             self.row_of[i] = row
             row += len(subterms[i].columns) if row < len(self.dense) else 1
 
+    def for_rows(self, count: int) -> "Layout":
+        """Return the layout of the same columns that is the quicker for so many rows."""
+        is_small = self.wide and count * self.size**2 <= FEW_PRODUCTS
+        return self._with_all_dummies if is_small else self
+
     @cached_property
-    def with_all_dummies(self) -> "Layout":
-        """The layout of the same columns that is the quicker for a few rows."""
-        if not self.wide:
-            return self
+    def _with_all_dummies(self) -> "Layout":
         return Layout(self.subterms, intercept=self.intercept, all_dummies=True)
 
     @cached_property
@@ -206,6 +209,13 @@ class RawRows(NamedTuple):
     numbers: Sequence[Floats | float]
     codes: Sequence[Ints]
     weights: Floats | None = None
+
+    def matrix(self) -> Floats:
+        """Return the subterms' variables, one to a row."""
+        matrix = np.empty((len(self.numbers), self.length))
+        for row, number in enumerate(self.numbers):
+            matrix[row] = number
+        return matrix
 
 
 class Block:

@@ -15,7 +15,7 @@ from formulareg.design.sample import Sample
 from formulareg.fitting.glm.families import Terms
 from formulareg.fitting.glm.specification import Specification, offsets_of
 from formulareg.linalg.arrays import Floats, Ints
-from formulareg.linalg.blocks import Block
+from formulareg.linalg.blocks import Block, Layout
 
 MOVED = 1e-6  # the least change in η along a separating direction that is more than rounding
 _ANY_ETA = -1.0  # what stands for the infinite η of a separated row, which has no weight
@@ -104,11 +104,12 @@ class Likelihood:
     separating: tuple[Floats, ...] = ()
 
     def observations(
-        self, sample: Sample, levels: list[Ints] | None = None
+        self, sample: Sample, levels: list[Ints] | None = None, layout: Layout | None = None
     ) -> Iterator[Observations]:
         """Yield a sample's rows in blocks. `levels` are its `absorbed_levels`, if known."""
         given, levels = self.specification, absorbed_levels(sample) if levels is None else levels
-        for rows, block in sample.blocks(self.shift):
+        for rows in sample.slices():
+            block = Block(layout or sample.design.columns.layout, sample.raw(rows), self.shift)
             weights, trials = given.weights(sample, rows), given.trials_of(sample, rows)
             response, offsets = given.response(sample, rows), offsets_of(sample, rows)
             some_levels = [codes[rows] for codes in levels]

@@ -87,7 +87,7 @@ class Newton:
 
     def size(self, step: Floats) -> float:
         """Return roughly how far a step moves η."""
-        return float((np.abs(step) * self.scales).max())
+        return float(np.maximum.reduce(np.abs(step) * self.scales))
 
     def run(self, parameters: Floats, most_steps: int) -> Progress:
         """Take steps until they are negligible. A start that is out of range gives NaN."""
@@ -173,7 +173,7 @@ class Newton:
         products = sums.products
         if sums.by_level is None:
             whitened = solve_positive(products[:, :-1], products[:, -1], _RIDGE)
-            return whitened @ self.directions, float(whitened @ products[:, -1])
+            return whitened.dot(self.directions), float(whitened.dot(products[:, -1]))
         # The effects are eliminated first, as by demeaning, but without another pass.
         first, codes = self.passes.layout.size, self.passes.codes
         totals, sizes = sums.by_level[:-1, first:], sums.by_level[-1, first:]
@@ -242,7 +242,7 @@ def _gram_of_whitened(
         np.multiply(columns, weights, out=weighted[:-1])
         weighted[-1] = score
         total += deviance
-        products += columns @ weighted.T
+        products += columns.dot(weighted.T)
         if found.levels:
             by_level = np.zeros((count + 2, length)) if by_level is None else by_level
             for levels in found.levels:

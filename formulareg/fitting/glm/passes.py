@@ -66,10 +66,10 @@ class Passes:
     data: FitData
     likelihood: Likelihood
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        """The layout of the working columns."""
-        return self.data.design.columns.layout
+        """The layout of the working columns, in every block of these passes."""
+        return self.data.design.columns.layout.for_rows(self.data.row_counts.used)
 
     @cached_property
     def levels(self) -> list[Ints]:
@@ -91,7 +91,7 @@ class Passes:
     def _only_block(self) -> list[Observations]:
         source = self.data.source
         if isinstance(source, InMemory) and len(source.sample) <= self.layout.block_rows:
-            return list(self.likelihood.observations(source.sample, self.levels))
+            return list(self.likelihood.observations(source.sample, self.levels, self.layout))
         return []
 
     def reduce(
@@ -100,18 +100,14 @@ class Passes:
         merge: Callable[[list[Summary]], Summary],
     ) -> Summary:
         """Summarise the blocks of each sample, and merge the summaries."""
-        observations, levels, only_block = (
-            self.likelihood.observations,
-            self.levels,
-            self._only_block,
-        )
-
+        observations, levels, layout = self.likelihood.observations, self.levels, self.layout
+        only_block = self._only_block
         for found in only_block:  # the last pass may have left NaN there, which would spread to η
-            found.block.values[self.layout.row_of[-1]] = 0
+            found.block.values[layout.row_of[-1]] = 0
 
         def summarised(sample: Sample) -> Summary:
             with np.errstate(all="ignore"):  # a step that goes too far shows in the deviance
-                return summarise(only_block or observations(sample, levels))
+                return summarise(only_block or observations(sample, levels, layout))
 
         return self.data.source.reduce(summarised, merge)
 

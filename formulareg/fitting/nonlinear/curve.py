@@ -58,6 +58,8 @@ COMPARISONS = ("less", "less_equal", "greater", "greater_equal")
 _STEPWISE = (*COMPARISONS, "logical_and", "logical_or", "sign", "heaviside", "floor", "ceil")
 _RULES |= dict.fromkeys(_STEPWISE, (lambda *_: 0.0,) * 2)
 _KINKED = (*_STEPWISE, "absolute", "maximum", "minimum")
+# A step's position, the step, its operation, and the place and position of each varying argument.
+_Link = tuple[int, Step, str | None, list[tuple[int, int]]]
 
 
 class Curve:
@@ -88,6 +90,7 @@ class Curve:
         ]
         self.is_by_row = all(o or isinstance(step.what, np.ufunc) for step, o in calls)
         self.has_exact_derivatives = all(o for _, o in calls)
+        self._chains: dict[frozenset[str], list[_Link]] = {}
 
     def values(self, parameters: Mapping[str, Any], factors: Mapping[str, Any]) -> list[Any]:
         """Return the value of each step. Parameters and factors broadcast."""
@@ -139,17 +142,14 @@ class Curve:
     ) -> dict[str, Any]:
         """Apply the chain rule. If it `has_limits`, 0 times infinity is 0, as in x**b at x = 0."""
         found: dict[str, Any] = {}
-        by_step: dict[int, Any] = {len(values) - 1: 1.0} if wanted else {}
-        for position in reversed(range(len(values))):
-            if (outer := by_step.pop(position, None)) is None:
-                continue
-            step, operation = self.steps[position], self.operations[position]
+        by_step: dict[int, Any] = {len(values) - 1: 1.0}
+        for position, step, operation, varying in self._backwards(frozenset(wanted)):
+            outer = by_step.pop(position)
             if step.kind == "parameter":
                 found[step.what] = outer
+                continue
             given = [values[i] for i in step.arguments]
-            for k, argument in enumerate(step.arguments):
-                if self.depends[argument].isdisjoint(wanted):
-                    continue
+            for k, argument in varying:
                 if operation:
                     part = _RULES[operation][k](outer, values[position], *given)
                 else:
@@ -158,6 +158,22 @@ class Curve:
                     part = np.where(np.isnan(part), 0.0, part)
                 by_step[argument] = by_step[argument] + part if argument in by_step else part
         return found
+
+    def _backwards(self, wanted: frozenset[str]) -> list[_Link]:
+        """List the steps that depend on some parameters, from the last back to the first."""
+        if wanted not in self._chains:
+            varies = [not depends.isdisjoint(wanted) for depends in self.depends]
+            self._chains[wanted] = [
+                (
+                    i,
+                    step,
+                    self.operations[i],
+                    [p for p in enumerate(step.arguments) if varies[p[1]]],
+                )
+                for i, step in enumerate(self.steps)
+                if varies[i]
+            ][::-1]
+        return self._chains[wanted]
 
     def is_linear_in(self, names: Collection[str]) -> bool:
         """Tell whether the mean is a linear function of these parameters together."""

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dgelss, dgeqrf
 
 from formulareg.data.variable import NOWHERE
 from formulareg.fitting.nonlinear.problem import Problem
-from formulareg.linalg.arrays import EPSILON, Floats, Ints, Mask
+from formulareg.linalg.arrays import EPSILON, Floats, Ints
 
 _OFFSET = 1e-5  # the greatest relative offset at a minimum
 _SETTLED = 1e-11  # a relative step after which no more are taken
@@ -70,12 +70,12 @@ def _triangle(columns: Floats) -> Floats:
     size, length = columns.shape
     if length < size:
         columns = np.pad(columns, [(0, 0), (0, size - length)])
-    return np.where(_upper(size), dgeqrf(columns.T, overwrite_a=True)[0][:size], 0.0)
+    return np.asarray(dgeqrf(columns.T, overwrite_a=True)[0][:size] * _upper(size))
 
 
 @lru_cache(maxsize=16)
-def _upper(size: int) -> Mask:
-    return np.tri(size, dtype=bool).T  # np.triu would take a fifth of a small fit's time
+def _upper(size: int) -> Floats:
+    return np.tri(size).T  # np.triu would take a fifth of a small fit's time
 
 
 def point_at(problem: Problem, values: Floats, free: Ints) -> Point:

@@ -86,16 +86,16 @@ def m_scale(residuals: Floats, df: int, start: Floats, least: Floats) -> Floats:
     the root, the others close in on it from one side.
     """
     target = BREAKDOWN * df
-    is_zero = (np.abs(residuals) > S_LOSS.limit * least[..., None]).sum(axis=-1) <= target
-    scale = np.where(is_zero, least, np.maximum(start, least))
+    is_positive = np.add.reduce(np.abs(residuals) > S_LOSS.limit * least[..., None], -1) > target
+    scale = np.maximum(start * is_positive, least)
     for _ in range(_MOST_SCALE_STEPS):
         remainder = S_LOSS.remainder(residuals / scale[..., None])
         squares = remainder * remainder
-        cubes = np.einsum("...i,...i", squares, remainder)
+        cubes = np.add.reduce(squares * remainder, -1)
         shortfall = target - (residuals.shape[-1] - cubes)
-        slope = np.maximum(3 * (squares.sum(axis=-1) - cubes), 1e-12)
-        change = np.where(is_zero, 0, shortfall / slope)
+        slope = np.maximum(3 * (np.add.reduce(squares, -1) - cubes), 1e-12)
+        change = shortfall / slope * is_positive
         scale = np.maximum(scale / np.sqrt(np.maximum(1 + change, 0.01)), least)
-        if np.abs(change).max() < 1e-7:  # the error that is left is about the square of this
+        if not np.count_nonzero(abs(change) >= 1e-7):  # about the square of this is left
             break
     return np.asarray(scale)

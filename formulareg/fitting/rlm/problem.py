@@ -12,7 +12,7 @@ import numpy as np
 from formulareg.data.variable import Variable
 from formulareg.design.sample import Sample
 from formulareg.fitting.source import InMemory, rough_means, solve_rows
-from formulareg.fitting.working import block_rows
+from formulareg.fitting.working import WHITENED_VALUES, block_rows
 from formulareg.linalg.arrays import EPSILON, Floats, Ints
 from formulareg.linalg.blocks import Block, rounded_means
 from formulareg.linalg.solver import Solution
@@ -67,29 +67,31 @@ class Problem:
 
     def residuals(self, coefficients: Floats) -> Floats:
         """Return the residuals of a vector of coefficients, or of each row of a matrix of them."""
-        return self.response - coefficients @ self.columns
+        return np.asarray(self.response - coefficients.dot(self.columns))
 
     def rounding(self, coefficients: Floats, sizes: Floats | None = None) -> Floats:
         """Return the residual that rounding may cause in a typical row, or in rows of `sizes`."""
-        terms = np.abs(coefficients @ self.basis)
+        terms = np.abs(coefficients.dot(self.basis))
         terms[..., -1] = 1
-        return np.asarray(_ROUNDING * terms @ (self.sizes if sizes is None else sizes) + 1e-150)
+        return np.asarray(_ROUNDING * terms.dot(self.sizes if sizes is None else sizes) + 1e-150)
 
     def gram(self, weights: Floats) -> Floats:
-        """Return Zᵀ diag(weights) Z."""
-        step = block_rows(4 * len(self.columns))
-        total = np.zeros((len(self.columns),) * 2)
-        for start in range(0, len(weights), step):
+        """Return Zᵀ diag(w) Z for a vector of weights w, or for each row w of a matrix."""
+        rank, count = self.columns.shape
+        if weights.ndim > 1 and weights.size * rank > WHITENED_VALUES:
+            return np.array([self.gram(one) for one in weights])
+        step, total = block_rows(4 * rank), np.zeros((*weights.shape[:-1], rank, rank))
+        for start in range(0, count, step):
             block = self.columns[:, start : start + step]
-            total += block * weights[start : start + step] @ block.T
-        return total
+            total += block * weights[..., None, start : start + step] @ block.T
+        return np.asarray(total, dtype=float)
 
     def regressed(self, values: Floats, weights: Floats) -> Floats:
         """Return the weighted least-squares coefficients of `values`, or of each row of them.
 
         A slight ridge leaves at 0 whatever the weighted rows do not determine.
         """
-        grams = np.array([self.gram(one) for one in np.atleast_2d(weights)])
+        grams = self.gram(np.atleast_2d(weights))
         diagonal = np.einsum("kii->ki", grams)
         diagonal += 1e-13 * diagonal + 1e-100
         products = np.atleast_2d((weights * values) @ self.columns.T)
@@ -154,8 +156,8 @@ def _rough_medians(sample: Sample) -> Floats:
     """Return a shift for each subterm, from a few of the rows."""
     rough_means(sample)  # which refuses numbers whose squares cannot be summed
     raw = sample.raw(_some_rows(sample))
-    numbers = np.array([np.broadcast_to(number, raw.length) for number in raw.numbers])
-    centres = np.median(numbers, axis=1, keepdims=True)
-    spreads = np.median(np.abs(numbers - centres), axis=1, keepdims=True)
+    numbers, middle = raw.matrix(), raw.length // 2
+    centres = np.sort(numbers)[:, middle, None]
+    spreads = np.sort(np.abs(numbers - centres))[:, middle, None]
     shifts = rounded_means(centres + spreads * [-1, 1])
     return np.where(sample.design.columns.layout.can_shift, shifts, 0.0)

@@ -149,13 +149,15 @@ def described(
     frame: pd.DataFrame, fit: Fit, title: str, notes: list[str], alpha: float
 ) -> ResultFrame:
     """Give an estimates frame its title and notes."""
-    no_estimate, no_error = (np.isnan(frame[name].to_numpy()) for name in ("estimate", "se"))
+    places = np.array([frame.columns.get_loc(name) for name in ("estimate", "se", "df")])
+    estimate, se, df = frame.to_numpy().T[places].astype(float)  # quicker than three Series
+    no_estimate, no_error = np.isnan(estimate), np.isnan(se)
     if no_estimate.any():
         notes = [*notes, "A blank row cannot be estimated from these data."]
     if (no_error & ~no_estimate).any():
         notes = [*notes, "A blank error cannot be estimated; the model's summary says why."]
     notes = [*notes, f"Intervals are at the {100 * (1 - alpha):.10g}% level."]
-    statistic = "z" if np.isinf(frame["df"].to_numpy()).all() else "t"
+    statistic = "z" if np.isinf(df).all() else "t"
     return result_frame(
         frame, title, notes=notes, facts=table_facts(fit), alpha=alpha, statistic=statistic
     )
