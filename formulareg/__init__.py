@@ -1,28 +1,9 @@
 """Regression, curve fitting and chi-square tests on pandas data."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from formulareg import datasets
-from formulareg.counts.contingency import (
-    FisherResult,
-    HomogeneityResult,
-    IndependenceResult,
-    StratifiedResult,
-    SurveyResult,
-    SymmetryResult,
-    TrendResult,
-    chisq_independence,
-    cmh_test,
-    cramers_v,
-    fisher_exact,
-    kappa,
-    mcnemar,
-    odds_ratio,
-    ordinal_association,
-    risk_difference,
-    risk_ratio,
-    trend_test,
-)
-from formulareg.counts.goodness_of_fit import GoodnessOfFitResult, chisq_gof, chisq_gof_sample
-from formulareg.counts.power import chisq_power
 from formulareg.errors import DataError, FormulaError, FormularegError, FormularegWarning
 from formulareg.grouped import GroupedModels, ols_by
 from formulareg.inference.equation.written import Equation
@@ -38,6 +19,42 @@ from formulareg.render import ResultFrame, Summary
 from formulareg.reports.generalized import LackOfFitResult
 from formulareg.reports.known_errors import ChiSquareResult
 from formulareg.reports.regression import TestResult
+
+if TYPE_CHECKING:
+    from formulareg.counts.contingency import (
+        FisherResult,
+        HomogeneityResult,
+        IndependenceResult,
+        StratifiedResult,
+        SurveyResult,
+        SymmetryResult,
+        TrendResult,
+        chisq_independence,
+        cmh_test,
+        cramers_v,
+        fisher_exact,
+        kappa,
+        mcnemar,
+        odds_ratio,
+        ordinal_association,
+        risk_difference,
+        risk_ratio,
+        trend_test,
+    )
+    from formulareg.counts.goodness_of_fit import GoodnessOfFitResult, chisq_gof, chisq_gof_sample
+    from formulareg.counts.power import chisq_power
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import the tests of counts on first use, so that other programs start sooner."""
+        for part in ("contingency", "goodness_of_fit", "power") if name in __all__ else ():
+            if found := getattr(import_module(f"formulareg.counts.{part}"), name, None):
+                return globals().setdefault(name, found)
+        raise AttributeError(f"module 'formulareg' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "ChiSquareResult",

@@ -84,7 +84,7 @@ class Problem:
         for start in range(0, count, step):
             block = self.columns[:, start : start + step]
             total += block * weights[..., None, start : start + step] @ block.T
-        return np.asarray(total, dtype=float)
+        return total
 
     def regressed(self, values: Floats, weights: Floats) -> Floats:
         """Return the weighted least-squares coefficients of `values`, or of each row of them.
@@ -95,7 +95,8 @@ class Problem:
         diagonal = np.einsum("kii->ki", grams)
         diagonal += 1e-13 * diagonal + 1e-100
         products = np.atleast_2d((weights * values) @ self.columns.T)
-        return np.linalg.solve(grams, products[..., None]).reshape(*values.shape[:-1], -1)
+        solved: Floats = np.linalg.solve(grams, products[..., None]).astype(float, copy=False)
+        return solved.reshape(*values.shape[:-1], -1)
 
 
 def solve_reweighted(sample: Sample, weights: Floats | None = None) -> Solution:
