@@ -24,7 +24,7 @@ def _fits(models: tuple[object, ...], function: str) -> list[Fit]:
         models = tuple(models[0].values() if isinstance(models[0], Mapping) else models[0])
     fits = [model._fit for model in models if isinstance(model, Model)]
     if not fits or len(fits) < len(models):
-        raise FormularegError(f"{function} takes models that ols() has fitted.")
+        raise FormularegError(f"{function} takes models that ols(), glm() or the like has fitted.")
     return fits
 
 
@@ -72,6 +72,7 @@ def compare(
     digits: int = 4,
     decimals: int | None = None,
     brackets: str = "se",
+    exponentiate: bool = False,
     alpha: float = 0.05,
     stats: str | Iterable[str] | None = None,
     rows: Mapping[Any, Any] | None = None,
@@ -98,6 +99,8 @@ def compare(
         The significant digits of estimates and standard errors, or else their decimal places.
     brackets : {"se", "t", "p", "interval"}
         What stands under each estimate.
+    exponentiate : bool
+        For generalised linear models, show odds, rate or other ratios, as ``tidy`` does.
     alpha : float
         Intervals have level 1 − `alpha`.
     stats : list of str, optional
@@ -152,6 +155,7 @@ def compare(
         digits=digits,
         decimals=decimals,
         brackets=brackets,
+        exponentiate=exponentiate,
         alpha=alpha,
         stats=None if stats is None else _names(stats),
         rows={key: _own_row(key, row, len(fits)) for key, row in _mapping("rows", rows).items()},

@@ -25,6 +25,7 @@ from formulareg.reports.generalized import (
     overdispersion_note,
     ratios,
     summarise_glm,
+    trials_note,
     weights_note,
 )
 
@@ -118,9 +119,8 @@ def glm(
         progress=progress,
     )
     model = GeneralizedLinearModel(fit)
-    if note := overdispersion_note(fit):
-        warn(note)
-    if (note := weights_note(fit)) and has_survey_weights(fit):
+    notes = [trials_note(fit), overdispersion_note(fit)]
+    for note in filter(None, [*notes, weights_note(fit) if has_survey_weights(fit) else None]):
         warn(note)
     return model
 

@@ -129,8 +129,9 @@ class Summary:
         return self._render(markdown, whole=True)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the table as a DataFrame, as for ``to_excel``; several are stacked by title.
+        """Return the table as a DataFrame, as for ``to_excel``; several are stacked.
 
+        Each of those is labelled by its title, or else by its first column.
         Numbers are unrounded, but for those that `compare` has written with stars or brackets. A
         summary that has no table gives its facts.
 
@@ -147,7 +148,10 @@ class Summary:
             return frames[0]
         # Flat labels let tables with different numbers of levels share one index.
         flat = [frame.set_axis(frame.index.to_flat_index()) for frame in frames]
-        return pd.concat(flat, keys=[table.title for table in self.tables])
+        titles = [
+            one.title or frame.columns[0] for one, frame in zip(self.tables, frames, strict=True)
+        ]
+        return pd.concat(flat, keys=titles)
 
     def __repr__(self) -> str:
         return self._render(text, whole=False)

@@ -11,28 +11,12 @@ import pandas as pd
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
-from formulareg.inference.selection import Criteria, comparable_aic, glance, plain_name
+from formulareg.inference.selection import comparable_aic, plain_name
 from formulareg.render import Number, Summary, Table, format_label, format_number, format_pvalue
 from formulareg.render.formatting import CentredNumber
-from formulareg.reports.regression import format_share
+from formulareg.reports.comparison_footer import cautions, specification_rows, statistics_rows
+from formulareg.reports.generalized import ratios
 
-# The labels of statistics. Any other that a model supplies goes by its own name.
-_LABELS = {
-    "nobs": "N",
-    "rsquared": "R²",
-    "rsquared_adj": "Adjusted R²",
-    "rsquared_within": "Within R²",
-    "pseudo_rsquared": "Pseudo R²",
-    "deviance": "Deviance",
-    "aic": "AIC",
-    "bic": "BIC",
-    "llf": "Log-likelihood",
-    "sigma": "Residual SD",
-    "fvalue": "F",
-    "df_resid": "Residual df",
-}
-_SHOWN_BY_DEFAULT = tuple(_LABELS)[: list(_LABELS).index("aic") + 1]
-_ABBREVIATIONS = {"Ordinary least squares": "OLS", "Weighted least squares": "WLS"}
 BRACKETS = {
     "se": "Standard errors are in parentheses.",
     "t": "Test statistics are in parentheses.",
@@ -55,6 +39,7 @@ class TableOptions:
     digits: int
     decimals: int | None
     brackets: str
+    exponentiate: bool
     alpha: float
     stats: list[str] | None
     rows: Mapping[object, Sequence[object]]
@@ -90,8 +75,8 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOption
         body += [(_renamed(every[key].name, options.rename), above), ("", below)]
 
     footer = [
-        *_statistics(fits, criteria, options.stats),
-        *_specification(fits, options.rename),
+        *statistics_rows(fits, criteria, options.stats),
+        *specification_rows(fits, lambda name: _renamed(name, options.rename)),
         *((format_label(label), cells) for label, cells in options.rows.items()),
     ]
     responses = [fit.design.response.name for fit in fits]
@@ -108,7 +93,10 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOption
         frame, digits=options.digits, footer_rows=len(footer), source="each model's tidy()"
     )
     hidden = [one for key, one in every.items() if key not in chosen]
-    notes = [*_legend(options, hidden, every.values()), *_cautions(fits, names, criteria)]
+    notes = [*_legend(options, hidden, every.values()), *cautions(fits, names, criteria)]
+    if options.exponentiate:
+        kinds = " or ".join(dict.fromkeys(f"{fit.ratio_name}s" for fit in fits))
+        notes.insert(0, f"Estimates other than an intercept are {kinds}.")
     return Summary("Model comparison", tables=[table], notes=notes)
 
 
@@ -124,6 +112,8 @@ def _coefficients(fit: Fit, options: TableOptions) -> dict[_Key, _Coefficient]:
     term_of = {j: term for term in fit.columns.terms for j in term.columns.tolist()}
     found: dict[_Key, _Coefficient] = {}
     table, aliased = linear.coefficients(fit.estimates, options.alpha), set(fit.estimates.aliased)
+    if options.exponentiate:
+        table = ratios(fit, options.alpha)
     for j, (name, row) in enumerate(zip(fit.columns.names, table.itertuples(), strict=True)):
         factors = [factor for factor in term_of[j].factors if factor in fit.design.factors]
         inputs = frozenset(column for factor in factors for column in fit.design.inputs(factor))
@@ -201,70 +191,6 @@ def _check_renamed(rename: Mapping[str, object], fits: Sequence[Fit], names: lis
             )
 
 
-def _statistics(
-    fits: Sequence[Fit], criteria: Criteria, wanted: list[str] | None
-) -> Iterator[tuple[str, Sequence[object]]]:
-    statistics = [glance(fit) for fit in fits]
-    known = list(dict.fromkeys(name for found in statistics for name in found))
-    by_label = {label: name for name, label in _LABELS.items()}
-    for given in (
-        [name for name in _SHOWN_BY_DEFAULT if name in known] if wanted is None else wanted
-    ):
-        if (name := by_label.get(given, given)) not in known:
-            raise FormularegError(
-                f"stats= names {given!r}, which these models do not have. Choose among "
-                f"{listing(known, most=20)}."
-            )
-        label, values = _LABELS.get(name, name), [found.get(name) for found in statistics]
-        if name in ("aic", "bic", "llf"):
-            # The Jacobian that puts AIC on a common scale does the same for the others.
-            changes = [aic - one["aic"] for aic, one in zip(criteria.aic, statistics, strict=True)]
-            factor = -0.5 if name == "llf" else 1
-            values = [
-                None if fit.resists_outliers else one[name] + factor * change
-                for fit, one, change in zip(fits, statistics, changes, strict=True)
-            ]
-            if wanted is None and all(value is None for value in values):
-                continue
-            label += f" (scale of {criteria.scale})" if criteria.scale else ""
-        yield label, [None if v is None else CentredNumber(_statistic(name, v)) for v in values]
-
-
-def _statistic(name: str, value: float) -> Number:
-    if "rsquared" in name:
-        return format_share(value)
-    if name in ("aic", "bic", "llf"):
-        return format_number(value, decimals=1)
-    if "pvalue" in name:
-        return format_pvalue(value)
-    return format_number(int(value) if name in ("nobs", "df_resid", "df_model") else value)
-
-
-def _specification(
-    fits: Sequence[Fit], rename: Mapping[str, object]
-) -> Iterator[tuple[str, Sequence[object]]]:
-    """Yield the rows that say how each model was fitted."""
-    kinds = {type(fit) if fit.has_normal_errors else fit.title for fit in fits}
-    if len(kinds) > 1 or any(fit.resists_outliers for fit in fits):
-        titles = (fit.title.removesuffix(" regression") for fit in fits)
-        yield "Model", [_ABBREVIATIONS.get(title, title) for title in titles]
-    covariances = [fit.covariance for fit in fits]
-    yield "Covariance", [covariance.short_name for covariance in covariances]
-    if any(covariance.clusters for covariance in covariances):
-        yield "Clustered by", [_clustering(fit) for fit in fits]
-    if any(fit.weights_name for fit in fits):
-        yield "Weights", [fit.weights_name and (fit.weights_column or "yes") for fit in fits]
-    absorbed = [fit.absorption.names if fit.absorption else () for fit in fits]
-    for name in dict.fromkeys(name for names in absorbed for name in names):
-        marks = ["yes" if name in names else "no" for names in absorbed]
-        yield f"Absorbs {_renamed(name, rename)}", marks
-
-
-def _clustering(fit: Fit) -> str | None:
-    found = re.search(r"clustered by (.*\([\d,]+\))", fit.covariance.description)
-    return found[1] if found else None
-
-
 def _legend(
     options: TableOptions, hidden: list[_Coefficient], every: Collection[_Coefficient]
 ) -> Iterator[str]:
@@ -277,41 +203,3 @@ def _legend(
         names = (one.name if one.term in partly_shown else one.term for one in hidden)
         labels = dict.fromkeys(_renamed(name, options.rename) for name in names)
         yield f"Estimated but not shown: {listing(labels, most=12, quote=False)}."
-
-
-def _cautions(fits: Sequence[Fit], names: Sequence[str], criteria: Criteria) -> Iterator[str]:
-    def those(chosen: Sequence[bool]) -> str:
-        return listing(
-            [n for n, one in zip(names, chosen, strict=True) if one], most=8, quote=False
-        )
-
-    described = [fit.covariance.description for fit in fits]
-    detailed = (f.covariance.description for f in fits if f.covariance.kind in ("HAC", "DK"))
-    for description in dict.fromkeys(detailed):
-        yield f"Covariance of {those([one == description for one in described])}: {description}."
-    if not criteria.same_rows:
-        yield "The models were fitted to different rows, so their R² and AIC cannot be compared."
-    if not criteria.same_response:
-        yield "The responses are different data, so their R² and AIC cannot be compared."
-    if not criteria.same_kind:
-        yield "The AIC of a model for counts or events cannot be compared with that of a density."
-    if any(exact := [fit.is_exact for fit in fits]):
-        yield f"The fit of {those(exact)} is exact, so it has no AIC and its tests mean nothing."
-    if any(robust := [fit.resists_outliers for fit in fits]):
-        yield f"Robust regression has no likelihood, so there is no AIC for {those(robust)}."
-    if criteria.scale:
-        yield (
-            f"The responses differ, so each AIC is put on the scale of {criteria.scale} by the "
-            "Jacobian of its transform. R² cannot be compared across responses."
-        )
-        undefined = [
-            math.isnan(aic) and not (fit.is_exact or math.isnan(fit.aic))
-            for aic, fit in zip(criteria.aic, fits, strict=True)
-        ]
-        if any(undefined):
-            yield (
-                f"AIC is NaN for {those(undefined)}, whose response is not a smooth one-to-one "
-                f"function of {criteria.scale} in every row."
-            )
-    if any(uncentred := ["rsquared" in f.statistics() and not f.has_constant for f in fits]):
-        yield f"With no intercept, the R² of {those(uncentred)} is uncentred."

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from formulareg.errors import FormularegError, plural
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.inference.diagnostics.lack_of_fit import lack_of_fit
 from formulareg.inference.hypotheses import linear, wald
@@ -35,7 +36,7 @@ def summarise_glm(fit: GeneralizedFit, alpha: float) -> Summary:
     )
 
 
-def ratios(fit: GeneralizedFit, alpha: float) -> ResultFrame:
+def ratios(fit: Fit, alpha: float) -> ResultFrame:
     """Tabulate exp() of the coefficients."""
     if fit.ratio_name is None:
         raise FormularegError(
@@ -49,6 +50,8 @@ def ratios(fit: GeneralizedFit, alpha: float) -> ResultFrame:
     notes = ["These are exp() of the coefficients. The tests are of the coefficients being 0."]
     if fit.columns.intercept:
         notes.append("The intercept's is no ratio, but the value where all other columns are 0.")
+    elif fit.has_constant and not fit.absorption:
+        notes.append("With no intercept, those that take its place are no ratios, but values.")
     return linear.described(frame, fit, f"{fit.ratio_name.capitalize()}s", notes, alpha)
 
 
@@ -152,6 +155,19 @@ def weights_note(fit: GeneralizedFit) -> str | None:
     )
 
 
+def trials_note(fit: GeneralizedFit) -> str | None:
+    """Say how a response of 0s and 1s was read, if its trials may have been meant as counts."""
+    given, sample = fit.specification, fit.rows_in_memory
+    if sample is None or not given.has_trials or given.holds_shares:
+        return None
+    if sample.response().max() > 1 or np.isin(fit.observed(sample), (0, 1)).all():
+        return None
+    return (
+        f"{fit.design.response.name} is never above 1, and a 1 is read as one success among the "
+        "row's trials. If it means that all of them succeeded, pass counts= in place of trials=."
+    )
+
+
 def has_survey_weights(fit: GeneralizedFit) -> bool:
     """Tell whether the rows are too many, and their weights too large, to be a table's."""
     return fit.nobs > 100 and fit.row_counts.log_weights > fit.nobs * math.log(100)
@@ -161,7 +177,7 @@ def _cautions(fit: GeneralizedFit) -> Iterator[str]:
     if fit.constant_rows:
         were = f"{plural(fit.constant_rows, 'row')} {'was' if fit.constant_rows == 1 else 'were'}"
         yield f"{were} left out, in absorbed levels whose outcome never varies."
-    yield from filter(None, [overdispersion_note(fit), weights_note(fit)])
+    yield from filter(None, [overdispersion_note(fit), trials_note(fit), weights_note(fit)])
     if fit.specification.method == "firth" and fit.covariance.meat is None:
         yield (
             "These are Wald tests and intervals, which are poor near separation. Prefer anova() "

@@ -178,3 +178,23 @@ def test_latex_with_a_caption_and_a_repeated_name(wage_models):
 def test_options_that_would_be_ignored_are_refused(wage_models, options, message):
     with pytest.raises(fr.FormularegError, match=message):
         fr.compare(wage_models, **options)
+
+
+def test_ratios_of_a_two_by_two_table_with_their_events():
+    table = {"arm": ["a", "a", "b", "b"], "fate": ["ill", "well"] * 2, "n": [10, 30, 20, 20]}
+    models = [fr.logit("fate ~ arm", table, counts="n", event=one) for one in ("ill", "well")]
+    summary = fr.compare(models, exponentiate=True, brackets="interval", keep="arm", decimals=2)
+    ends = 3 * np.exp(np.array([-1.959964, 1.959964]) * np.sqrt(1 / 10 + 1 / 30 + 2 / 20))
+    assert row(summary, "arm[T.b]") == ["3.00", "0.33"]
+    assert row(summary, "")[0] == "[{:.2f}, {:.2f}]".format(*ends)
+    assert row(summary, "Event") == ["ill", "well"]
+    assert "odds ratios" in summary.notes[0]
+    assert models[0].summary().to_frame().loc["odds ratio", "odds ratio"].round(9).tolist() == [3]
+    with pytest.raises(fr.FormularegError, match="not a ratio"):
+        fr.compare(fr.ols("n ~ arm", table), exponentiate=True)
+
+
+def test_a_quasi_model_has_a_blank_for_its_aic(small):
+    summary = fr.compare(fr.ols("g ~ x", small), fr.glm("g ~ x", small, family="quasipoisson"))
+    assert row(summary, "AIC")[1] == "None"
+    assert "no AIC for (2)" in summary.notes[-1]
