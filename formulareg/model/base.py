@@ -35,6 +35,8 @@ _IN_OTHER_TOOLS = {
     "centered_tss": "tss sst",
     "rsquared": "r2 r_squared score",
     "rsquared_adj": "adj_r2 adj_r_squared",
+    "pseudo_rsquared": "rsquared prsquared r2",
+    "goodness_of_fit()": "diagnostics",
     "llf": "loglik logLik",
     "conf_int()": "confint",
     "cov_params()": "vcov",

@@ -148,7 +148,8 @@ def _drawable(sample: Sample) -> list[str]:
 
 def _aliased(fit: Fit) -> set[str]:
     """Return the variables that have no part in any coefficient."""
-    terms = [term for term in fit.columns.terms if fit.estimates.kept[term.columns].any()]
+    is_used = ~np.isin(fit.columns.names, fit.estimates.aliased)  # infinite coefficients count
+    terms = [term for term in fit.columns.terms if is_used[term.columns].any()]
     read = {name for term in terms for key in term.factors for name in fit.design.inputs(key)}
     return set(fit.design.predictors) - read
 
@@ -248,8 +249,9 @@ def _evaluate(plan: CurvePlan, places: Floats, values: Values) -> Curves:
     estimable = found.estimable | needs_no_aliased
     if not estimable.any():
         warn(
-            f"No curve is drawn: columns are aliased, so the fit cannot be estimated along "
-            f"{plan.x} with the others held. Choose their values with at=, or drop aliased terms."
+            "No curve is drawn: coefficients are aliased or infinite, so the fit cannot be "
+            f"estimated along {plan.x} with the others held. Choose their values with at=, or drop "
+            "those terms."
         )
     means = np.where(estimable, found.estimate + rows[:, -1], np.nan).reshape(-1, len(places))
     held = {name: grid[name] for name in held_variables(fit.design, grid, [*focus, *aliased])}

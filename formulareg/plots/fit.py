@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.averaging import grid_index
+from formulareg.inference.effects.offsets import offset_columns
 from formulareg.inference.effects.variables import Grid
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
@@ -21,7 +22,7 @@ from formulareg.plots.bands import Bands, Keys, bands_of, draw_curves, draw_leve
 from formulareg.plots.curves import CurvePlan, Curves, curves_at_marks, curves_of, plan_curves
 from formulareg.plots.equation import write_equation
 from formulareg.plots.overlay import Layer, Overlay
-from formulareg.plots.points import Points, has_offsets, has_rates, mean_name, points_of
+from formulareg.plots.points import Points, has_rates, mean_name, points_of
 from formulareg.plots.scatter import MOST_POINTS, axis_name, jitter, scatter, set_numbers
 from formulareg.render.axes import (
     BLUE,
@@ -213,7 +214,7 @@ def _sentences(plan: CurvePlan, curves: Curves, centre: str, points: Points | No
         sentences.append(f"{centre} {_in_words(curves.held)}")
     elif centre != "Fit":
         sentences.append("The fit is the median")
-    if has_offsets(plan.fit) and not has_rates(plan.fit):
+    if offset_columns(plan.fit) and not has_rates(plan.fit):
         sentences.append("The curve has an offset of 0")
     if points and points.adjusted:
         what = "Points are shares," if points.pooled else "Points are"

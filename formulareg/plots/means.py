@@ -8,7 +8,7 @@ from formulareg.errors import DataError
 from formulareg.inference.effects.averaging import grid_index
 from formulareg.inference.effects.means import AdjustedMeans, emmeans
 from formulareg.plots.curves import MOST_CURVES
-from formulareg.plots.points import has_offsets, mean_name
+from formulareg.plots.points import mean_name
 from formulareg.render.axes import (
     add_remark,
     axes,
@@ -73,16 +73,14 @@ def _scale_name(means: AdjustedMeans, offset: float | None) -> str:
         read = [name.label for name in fit.design.formula.response.names]
         columns = [name for name in read if name in fit.design.variables]
         return columns[0] if len(columns) == 1 else f"{fit.design.response.name}, transformed back"
-    name = mean_name(fit, at_offset_0=offset == 0)
+    name = mean_name(fit, at_offset_0=means.offsets.of_means(offset)[0] == 0)
     return name if fit.link_for(means.scale) is fit.link else f"{name} ({fit.link.name} scale)"
 
 
 def _remark(means: AdjustedMeans, table: pd.DataFrame, offset: float | None, alpha: float) -> str:
     kind = "medians" if means.back_transform == "median" else "means"
     intervals = f", with {level(alpha)} confidence intervals" * bool(table["se"].notna().any())
-    sentences = [f"Adjusted {kind}{intervals}.", *means.notes()]
-    if has_offsets(means.fit):
-        sentences.append(f"The offset is {'at its mean' if offset is None else f'{offset:.4g}'}.")
+    sentences = [f"Adjusted {kind}{intervals}.", *means.notes(), *means.offsets.of_means(offset)[1]]
     if missing := table["estimate"].isna().sum():
         sentences.append(f"{missing:,} of the {kind} cannot be estimated.")
     return " ".join(sentences)

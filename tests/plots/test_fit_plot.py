@@ -158,3 +158,10 @@ def test_refusals_name_the_cause_and_open_no_figure(small, formula, options, mes
     with pytest.raises(fr.FormularegError, match=message):
         fr.ols(formula, small).plot_fit(**options)
     assert pyplot.get_fignums() == []
+
+
+def test_a_variable_that_separates_the_outcomes_has_its_points_drawn():
+    with pytest.warns(fr.FormularegWarning, match="Separation"):
+        model = fr.logit("y ~ x", {"x": range(10), "y": [0] * 5 + [1] * 5})
+    with pytest.warns(fr.FormularegWarning, match="No curve is drawn.*infinite"):
+        assert model.plot_fit().get_xlabel() == "x"

@@ -87,7 +87,7 @@ def test_adjusted_means_name_their_scale_and_leave_an_empty_cell_empty(small):
     ax = logs.plot_emmeans("a", back_transform="median")
     assert_allclose(ax.lines[0].get_ydata(), np.exp(np.log(small.y).groupby(small.a).mean()))
     assert (ax.get_ylabel(), logs.plot_emmeans("a").get_ylabel()) == ("y", "log(y)")
-    rates = fr.poisson("g ~ a", small, exposure="w").plot_emmeans("a", offset=0)
+    rates = fr.poisson("g ~ a", small, exposure="w").plot_emmeans("a")
     sums = small.groupby("a")[["g", "w"]].sum()
     assert_allclose(rates.lines[0].get_ydata(), sums.g / sums.w)
     assert rates.get_ylabel() == "g per unit of w"

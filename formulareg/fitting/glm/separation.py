@@ -195,6 +195,11 @@ class LimitingEstimates(Estimates):
         limits = np.where(self.separation.kept, self.separation.limits, np.nan)
         return np.where(limits == 0, self._solution.coefficients, limits)[self.columns.working]
 
+    def estimable(self, rows: Floats) -> Mask:
+        """Tell which rows are estimable. If separation is complete, not even the constant is."""
+        found = super().estimable(rows)
+        return found if self._solution.lengths[0] else found & (rows[:, 0] == 0)
+
 
 def _named(columns: Columns, chosen: Mask) -> list[str]:
     return [name for name, j in zip(columns.names, columns.working, strict=True) if chosen[j]]

@@ -245,6 +245,8 @@ def contrast(means: AdjustedMeans, given: Any, adjust: str, alpha: float) -> Res
     if not sum_to_zero.all():
         others = [name for name, is_zero in zip(named, sum_to_zero, strict=True) if not is_zero]
         notes.append(f"The weights of {listing(others)} do not add up to 0.")
+    if ratio and not np.allclose(np.abs(weights).sum(axis=1), 2):
+        notes.append("Where the positive weights add up to k, the ratio is raised to the power k.")
     title = f"Contrasts among levels of {_named(means)}"
     return _table(means, tests, list(named), occurs, ratio, adjust, title, order + notes, alpha)
 

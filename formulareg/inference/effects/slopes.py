@@ -32,6 +32,7 @@ from formulareg.inference.effects.variables import (
     Grid,
     check_by_row,
     factor_made_of,
+    is_computed,
     level_codes,
     read_at,
     readers,
@@ -178,12 +179,12 @@ def _notes(fit: Fit, effects: list[_Effect], by: list[str], chosen: Grid) -> lis
 def _effects(
     fit: Fit, sample: Sample, variable: object, link: Link
 ) -> tuple[list[_Effect], list[str]]:
-    """Return the effects asked for; or all that the model has, with a note of any left out."""
-    names = variable_names(fit.design, variable, "slopes()", or_computed=True)
-    effects, lacking = [], []
-    for name in dict.fromkeys(names or fit.design.predictors):
+    """Return the effects asked for, or all that the model has, with notes of what is left out."""
+    design, effects, lacking = fit.design, [], []
+    names = variable_names(design, variable, "slopes()", or_computed=True)
+    for name in dict.fromkeys(names or design.predictors):
         try:
-            effects.append(_effect(fit, sample, factor_made_of(fit.design, name), link))
+            effects.append(_effect(fit, sample, factor_made_of(design, name), link))
         except FormularegError:
             if names:
                 raise
@@ -191,7 +192,10 @@ def _effects(
     if not effects:
         raise FormularegError("No column on the right of this formula has a slope or levels.")
     note = f"Left out, for want of a slope: {listing(lacking, quote=False)}. Name one to see why."
-    return effects, [note] if lacking else []
+    slopes = {effect.labels[0] for effect in effects if effect.is_slope}
+    jumps = [k for k in design.factors if is_computed(design, k) and slopes & {*design.inputs(k)}]
+    between = f"A slope leaves out the jumps of {listing(jumps, quote=False)}. Name one for those."
+    return effects, [note] * bool(lacking) + [between] * bool(jumps)
 
 
 def _effect(fit: Fit, sample: Sample, name: str, link: Link) -> _Effect:

@@ -16,6 +16,7 @@ from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.links import IDENTITY
 from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.fitting.nonlinear.problem import parameters_of
+from formulareg.inference.effects.offsets import offset_columns
 from formulareg.inference.equation.digits import (
     FLOAT_DIGITS,
     MOST_DIGITS,
@@ -131,7 +132,7 @@ def _left(fit: Fit) -> ast.expr:
 
 def _other_terms(fit: Fit) -> Iterator[ast.expr]:
     """Yield the terms that have no coefficient: offsets and absorbed effects."""
-    columns = fit.specification.columns if isinstance(fit, GeneralizedFit) else {}
+    columns = offset_columns(fit)
     if "offset" in columns:
         yield ast.Name(columns["offset"])
     if "exposure" in columns:

@@ -10,6 +10,7 @@ from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
+from formulareg.inference.effects.offsets import offset_columns
 from formulareg.inference.effects.variables import readers, variable_names
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.inference.prediction.intervals import read_kind, weights_of_new_rows
@@ -46,7 +47,7 @@ def read_readings(
             targets = fit.link.function(values)
     if isinstance(fit, GeneralizedFit):
         name = "probability" if fit.specification.is_binomial else f"mean of {name}"
-        if fit.specification.columns.keys() - {"trials"}:
+        if offset_columns(fit):
             notes.append("The offset is held at 0, so readings are per unit of any exposure.")
     elif not (back_transform or response.bare):
         notes.append(

@@ -103,3 +103,32 @@ def test_a_list_of_weights_is_shown_with_its_order():
     note = "A list of weights is taken in the order farm, town."
     assert note in model.contrast("area", {"a": [1, -1]}).notes
     assert note not in model.contrast("area", {"a": {"town": 1, "farm": -1}}).notes
+
+
+def test_a_ratio_says_when_its_weights_make_it_a_power():
+    model = fr.poisson("claims ~ age", CLAIMS, exposure="years")
+    plain, doubled = (model.contrast("age", {"a": {"young": k, "old": -k}}) for k in (1, 2))
+    assert_allclose([plain.estimate, doubled.estimate], [[2], [4]])
+    assert ["power" in " ".join(one.notes) for one in (plain, doubled)] == [False, True]
+
+
+def test_a_table_of_frequencies_given_as_trials_is_warned_of():
+    table = {"arm": ["a", "a", "b", "b"], "ill": [1, 0, 1, 0], "n": [3, 4, 2, 5]}
+    with pytest.warns(fr.FormularegWarning, match="pass counts= in place of trials="):
+        fr.logit("ill ~ arm", table, trials="n")
+    assert not fr.logit("ill ~ arm", table | {"n": [1] * 4}, trials="n").summary().notes
+
+
+def test_complete_separation_leaves_no_mean_at_one_half():
+    with pytest.warns(fr.FormularegWarning, match="Separation"):
+        model = fr.logit("y ~ g", {"g": list("aaabbb"), "y": [0, 0, 0, 1, 1, 1]})
+    with pytest.warns(fr.FormularegWarning, match="Not estimable"):
+        found = pd.concat([model.emmeans("g"), model.t_test("Intercept")])
+    assert found.estimate.isna().all()
+    assert model.predict({"g": ["a", "b"]}).tolist() == [0, 1]
+
+
+def test_a_slope_says_that_it_leaves_out_a_jump():
+    model = fr.ols("wage ~ age + I(age > 50)", fr.datasets.load("wages"))
+    assert any("jumps of I(age > 50)" in note for note in model.slopes().notes)
+    assert_allclose(model.slopes("I(age > 50)").estimate, model.params["I(age > 50)[T.True]"])
