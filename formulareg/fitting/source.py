@@ -21,7 +21,7 @@ from formulareg.linalg.blocks import Block, Layout, ranges_and_means, rounded_me
 from formulareg.linalg.cross_products import (
     FULL_PRECISION,
     CrossProducts,
-    cross_products,
+    cross_products_in_threads,
     merge,
     relative_noise,
 )
@@ -139,9 +139,12 @@ def sample_cross_products(
         if shift is None:
             shift = rough_means(sample)
         most = layout.block_rows // 4 if precision else None  # slices take room in the cache too
-        raws = map(sample.raw, sample.slices(most))
-        blocks = (Block(layout, raw, shift, exact=precision > 0) for raw in raws)
-        gram = cross_products(layout, blocks, precision)
+        gram = cross_products_in_threads(
+            layout,
+            lambda rows: Block(layout, sample.raw(rows), shift, exact=precision > 0),
+            list(sample.slices(most)),
+            precision,
+        )
     squares = gram.high.diagonal()
     if not sum(squares.tolist()) < LARGEST_MAGNITUDE**2.5:
         raise _out_of_range(sample, layout.subterm_of[np.argmax(squares)])

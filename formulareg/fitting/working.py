@@ -6,7 +6,7 @@ of iteratively reweighted least squares. Scores, leverages and influence all com
 are written once. Q stands for its orthonormal columns, X R⁻¹, whose rows are the *whitened rows*.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from formulareg.fitting.estimates import ESTIMABLE, Estimates
 from formulareg.fitting.source import Source, sample_residuals
 from formulareg.linalg.arrays import Floats, Ints, Mask, compacted
 from formulareg.linalg.blocks import Block, Subterm
+from formulareg.linalg.cross_products import cross_products_in_threads
 from formulareg.linalg.demean import demean
 from formulareg.linalg.solver import Solution
 
@@ -40,14 +41,27 @@ def block_rows(width: int) -> int:
     return max(CACHED_VALUES // (width + 1), FEWEST_ROWS)
 
 
-def scored_blocks(
-    solution: Solution, sample: Sample, *, to_whiten: bool = True
-) -> Iterator[tuple[slice, Block, Floats]]:
-    """Yield each block of rows x with its w e. A row's score is w e x."""
-    most = max(WHITENED_VALUES // (len(solution.basis) + 1), 256) if to_whiten else None
-    for rows, block in sample.blocks(solution.shift, exact=solution.cancels, most=most):
-        residuals = solution.residuals(block)
-        yield rows, block, residuals if block.weights is None else residuals * block.weights
+def scored_block(solution: Solution, sample: Sample, rows: slice) -> tuple[Block, Floats]:
+    """Return a block of rows x with their w e. A row's score is w e x."""
+    block = sample.block(rows, solution.shift, exact=solution.cancels)
+    residuals = solution.residuals(block)
+    return block, residuals if block.weights is None else residuals * block.weights
+
+
+def whitened_products(
+    solution: Solution, sample: Sample, weighted: Callable[[slice], Block]
+) -> Floats:
+    """Return QᵀDQ, for a function that gives a slice of the rows with the weights D."""
+    basis, layout = solution.basis, sample.design.columns.layout
+    if not solution.precision:  # the conditioning lets us whiten the sums, and not each row
+        gram = cross_products_in_threads(layout, weighted, list(sample.slices()), 0)
+        return np.asarray(basis @ gram.high @ basis.T)
+    products = np.zeros((len(basis), len(basis)))
+    for block in map(weighted, sample.slices(max(WHITENED_VALUES // (len(basis) + 1), 256))):
+        assert block.weights is not None
+        whitened = block.times(basis) * np.sqrt(block.weights)
+        products += whitened @ whitened.T
+    return products
 
 
 def demean_rows(sample: Sample, columns: Floats, rows: slice | Ints = slice(None)) -> Floats:

@@ -17,6 +17,7 @@ import numpy as np
 from formulareg.linalg import doubled
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.doubled import Doubled
+from formulareg.linalg.threads import combined_rows
 
 BLOCK_ROWS = 2**14
 BLOCK_VALUES = 2**21
@@ -249,8 +250,8 @@ class Block:
         """Return Zb for a vector b, or for each row b of a matrix."""
         dense = self.layout.dense
         if not self.layout.wide:
-            return np.asarray(coefficients[..., : len(dense)].dot(self.values))
-        result = coefficients[..., dense] @ self.values[: len(dense)]
+            return combined_rows(coefficients[..., : len(dense)], self.values)
+        result = combined_rows(coefficients[..., dense], self.values[: len(dense)])
         for wide in self.layout.wide:
             part = self._coefficient_by_row(wide, coefficients)
             if wide.subterm.numeric:

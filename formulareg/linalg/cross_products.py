@@ -15,9 +15,11 @@ from formulareg.linalg import doubled
 from formulareg.linalg.arrays import EPSILON, Floats, Ints, sums_by_code
 from formulareg.linalg.blocks import Block, Layout, rounded_means
 from formulareg.linalg.doubled import Doubled
+from formulareg.linalg.threads import in_threads, row_products
 
 FULL_PRECISION = 2  # enough to tell which columns are aliased
 GREATEST_PRECISION = 3  # as much as doubled precision can hold
+_RUN = 6  # the blocks that a thread takes at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +63,23 @@ def relative_noise(layout: Layout, precision: int) -> float:
 
 def cross_products(layout: Layout, blocks: Iterable[Block], precision: int) -> Doubled:
     """Sum ZᵀWZ over some blocks, which must be exact unless `precision` is 0."""
+    return _assemble(layout, _total(blocks, precision), exact=precision > 0)
+
+
+def cross_products_in_threads(
+    layout: Layout, block_of: Callable[[slice], Block], slices: Sequence[slice], precision: int
+) -> Doubled:
+    """Do as `cross_products`, for blocks that any thread can make from their slices of the rows."""
+    runs = (map(block_of, slices[i : i + _RUN]) for i in range(0, len(slices), _RUN))
+    totals = in_threads(partial(_total, precision=precision), runs, slices[-1].start, layout.size)
+    return _assemble(layout, reduce(doubled.add, totals), exact=precision > 0)
+
+
+def _total(blocks: Iterable[Block], precision: int) -> Doubled:
     terms = (_summands(block, precision) for block in blocks)
     if precision:
-        sums = reduce(doubled.add, map(doubled.total, terms))
-    else:  # one compensated sum over all the blocks is quicker
-        sums = doubled.two_sum(*doubled.total(chain.from_iterable(terms)))
-    return _assemble(layout, sums, exact=precision > 0)
+        return reduce(doubled.add, map(doubled.total, terms))
+    return doubled.two_sum(*doubled.total(chain.from_iterable(terms)))  # one sum is quicker
 
 
 def _summands(block: Block, precision: int) -> Iterator[Floats]:
@@ -93,7 +106,7 @@ def _summands(block: Block, precision: int) -> Iterator[Floats]:
 def _products(block: Block, left: Floats, right: Floats) -> Floats:
     """Return LRᵀ + RLᵀ, or LLᵀ if `left` is `right`, flattened. Wide subterms give cell sums."""
     layout, width = block.layout, len(block.layout.dense)
-    dense = left[:width].dot(right[:width].T) if layout.wide else left.dot(right.T)
+    dense = row_products(left[:width], right[:width])
     if left is not right:
         dense = dense + dense.T
     if not layout.wide:

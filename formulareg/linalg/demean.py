@@ -8,12 +8,14 @@ solved by preconditioned conjugate gradients (Golub and Van Loan, Matrix Computa
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from formulareg.errors import DataError
-from formulareg.linalg.arrays import Floats, Ints, Mask, rows_in_order, sums_by_code
+from formulareg.linalg.arrays import Floats, Ints, Mask, sums_by_code
+from formulareg.linalg.threads import in_threads
 
 # The error that demeaning by one factor, or by several, may leave, relative to a column's length.
 ERROR_OF_ONE, ERROR_OF_SEVERAL = 1e-10, 1e-9
@@ -23,6 +25,7 @@ MOST_STEPS, SLOW_TOLERANCE = 20_000, 1e-14
 RIDGE = 1e-11
 MOST_PAIRS = 5e7  # the most entries that S may have, if it is to be formed
 MOST_FLOPS = 1e10  # the most that a complete factorisation of S may cost
+_SUBTRACTED_VALUES = 2**17  # at a time, so that they stay in the processor's cache
 
 
 def drop_singletons(factors: Sequence[Ints], keep: Mask | None) -> Ints:
@@ -75,11 +78,14 @@ def demean(
         for codes, total in zip(factors, sums, strict=True):
             total[j] = sums_by_code(codes, weighted, total.shape[1])
     effects = level_effects(sums, sizes, factors, weights, squares)
-    subtracted = np.empty(columns.shape[1])
-    for codes, effect in zip(factors, effects, strict=True):
-        for column, by_level in zip(columns, effect, strict=True):
-            # With "clip", take() writes straight to `out`.
-            column -= by_level.take(codes, out=subtracted, mode="clip")
+
+    def subtract(rows: slice) -> None:
+        for codes, effect in zip(factors, effects, strict=True):
+            columns[:, rows] -= effect.take(codes[rows], axis=1, mode="clip")
+
+    length = columns.shape[1]
+    step = _SUBTRACTED_VALUES // (len(columns) + 1) + 1
+    list(in_threads(subtract, (slice(i, i + step) for i in range(0, length, step)), length))
     return effects
 
 
@@ -89,31 +95,23 @@ def level_effects(
     factors: Sequence[Ints],
     weights: Floats | None,
     squares: Floats,
-    order: Ints | None = None,
 ) -> list[Floats]:
-    """Return the effects that `demean` subtracts, from each factor's DᵀWz and diagonal of DᵀWD.
-
-    `order` is the rows in order of the first factor with most levels, if that is known.
-    """
+    """Return the effects that `demean` subtracts, from each factor's DᵀWz and diagonal of DᵀWD."""
     sizes = [np.where(size > 0, size, 1) for size in sizes]  # a level with no weight has no effect
     effects = [total / size for total, size in zip(sums, sizes, strict=True)]
     if len(factors) > 1:
         largest, *others = sorted(range(len(factors)), key=lambda i: -len(sizes[i]))
-        system = SchurComplement(
-            [factors[i] for i in (largest, *others)], sizes[largest], weights, order
-        )
-        right = np.concatenate([sums[i].T for i in others]) - system.cross @ effects[largest].T
+        system = SchurComplement([factors[i] for i in (largest, *others)], sizes[largest], weights)
+        right = np.hstack([sums[i] for i in others]) - system.totals(effects[largest])
         solved = system.solve(right, np.concatenate([sizes[i] for i in others]), squares)
-        effects[largest] -= system.means(solved).T
+        effects[largest] -= system.means(solved)
         ends = np.cumsum([len(sizes[i]) for i in others])
-        for i, part in zip(others, np.split(solved, ends[:-1]), strict=True):
-            effects[i] = np.ascontiguousarray(part.T)
+        for i, part in zip(others, np.split(solved, ends[:-1], axis=1), strict=True):
+            effects[i] = np.ascontiguousarray(part)
     return effects
 
 
-def pair_table(
-    first: Ints, second: Ints, weights: Floats | None = None, order: Ints | None = None
-) -> Any:
+def pair_table(first: Ints, second: Ints, weights: Floats | None = None) -> Any:
     """Return the sparse cross-tabulation D₁ᵀWD₂: the total weight of each pair of levels."""
     from scipy import sparse
 
@@ -121,67 +119,67 @@ def pair_table(
     if shape[0] * shape[1] <= len(first):
         pairs = first.astype(np.intp) * shape[1] + second
         totals = np.bincount(pairs, weights, shape[0] * shape[1])
-        return sparse.csr_matrix(totals.reshape(shape), dtype=float)
-    # A pair may be entered more than once, which products allow; merging would cost more.
-    rows = rows_in_order(first) if order is None else order
-    values = np.ones(len(rows)) if weights is None else weights.take(rows)
-    starts = np.append(0, np.cumsum(np.bincount(first)))
-    return sparse.csr_matrix((values, second.astype(np.int32).take(rows), starts), shape)
+        return sparse.coo_matrix(totals.reshape(shape), dtype=float)
+    # Products allow an entry for each row, in any order. Sorting or merging them would cost more.
+    values = np.ones(len(first)) if weights is None else weights
+    return sparse.coo_matrix((values, (first, second)), shape)
 
 
 class SchurComplement:
-    """The matrix S. `cross` is N₂₁, `sizes` the diagonal of N₁₁, `between` N₂₂'s off-diagonal."""
+    """The matrix S. `table` is N₁₂, `sizes` the diagonal of N₁₁, `between` N₂₂'s off-diagonal.
 
-    def __init__(
-        self,
-        factors: Sequence[Ints],
-        sizes: Floats,
-        weights: Floats | None,
-        order: Ints | None = None,
-    ) -> None:
+    Its methods take and return one vector to a row.
+    """
+
+    def __init__(self, factors: Sequence[Ints], sizes: Floats, weights: Floats | None) -> None:
         from scipy import sparse
 
         first, *others = factors
-        self.sizes = sizes[:, None]
-        tables: list[Any] = [pair_table(first, codes, weights, order) for codes in others]
-        table: Any = tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
-        self.cross: Any = table.T
+        self.sizes = sizes
+        tables: list[Any] = [pair_table(first, codes, weights) for codes in others]
+        self.table: Any = tables[0] if len(tables) == 1 else sparse.hstack(tables, format="coo")
+        self.transposed: Any = self.table.T
         self.leading = tables[0].shape[1]
         self.between: Any = None
         if len(others) > 1:
             blocks = [
                 [None if a is b else pair_table(a, b, weights) for b in others] for a in others
             ]
-            self.between = sparse.bmat(blocks, format="csr")
+            self.between = sparse.bmat(blocks, format="coo")
+
+    def _each(self, function: Callable[[Floats], Floats], vectors: Floats) -> Floats:
+        return np.array(list(in_threads(function, vectors, self.table.nnz)))
+
+    def totals(self, effects: Floats) -> Floats:
+        """Return N₂₁a: the total of the first factor's effects in each level of the others."""
+        return self._each(self.transposed.dot, effects)
 
     def means(self, effects: Floats) -> Floats:
         """Return N₁₁⁻¹N₁₂a: the mean of the other factors' effects in each level of the first."""
-        return np.asarray(self.cross.T @ effects / self.sizes)
+        return self._each(self.table.dot, effects) / self.sizes
 
     def solve(self, right: Floats, diagonal: Floats, squares: Floats) -> Floats:
         """Solve Sa = `right`, given the `diagonal` of N₂₂."""
         from scipy import sparse
 
-        scale = diagonal[:, None]
-
-        def apply(effects: Floats) -> Floats:
-            result = scale * effects - self.cross @ self.means(effects)
+        def times(effects: Floats) -> Floats:
+            result = diagonal * effects - self.transposed @ (self.table @ effects / self.sizes)
             return np.asarray(result if self.between is None else result + self.between @ effects)
 
         def jacobi(residual: Floats) -> Floats:
-            return residual / scale
+            return residual / diagonal
 
-        goal = QUICK_TOLERANCE**2 * squares
-        solution = _conjugate_gradients(apply, jacobi, right, scale, goal, QUICK_STEPS)
+        apply, goal = partial(self._each, times), QUICK_TOLERANCE**2 * squares
+        solution = _conjugate_gradients(apply, jacobi, right, diagonal, goal, QUICK_STEPS)
         if solution is None:
             goal = SLOW_TOLERANCE**2 * squares
             if (matrix := self.as_matrix(diagonal)) is None:
-                solution = _conjugate_gradients(apply, jacobi, right, scale, goal, MOST_STEPS)
+                solution = _conjugate_gradients(apply, jacobi, right, diagonal, goal, MOST_STEPS)
             else:
                 # A constant can move between factors, so S is singular without a ridge.
                 factored = _preconditioner(matrix + sparse.diags(RIDGE * diagonal), self.leading)
                 solution = _conjugate_gradients(
-                    matrix.dot, factored, right, scale, goal, MOST_STEPS
+                    lambda rows: (matrix @ rows.T).T, factored, right, diagonal, goal, MOST_STEPS
                 )
         if solution is None:
             raise DataError(
@@ -195,12 +193,12 @@ class SchurComplement:
         """Form S, or return None if it is too large. It is sparse if few rows link the levels."""
         from scipy import sparse
 
-        self.cross.sum_duplicates()
-        pairs = np.square(np.diff(self.cross.indptr), dtype=float).sum()
+        table = self.table.tocsr()
+        pairs = np.square(np.diff(table.indptr), dtype=float).sum()
         if min(pairs, len(diagonal) ** 2) > MOST_PAIRS:
             return None
         matrix: Any = sparse.diags(diagonal)
-        matrix = matrix - self.cross @ sparse.diags(1 / self.sizes[:, 0]) @ self.cross.T
+        matrix = matrix - table.T @ sparse.diags(1 / self.sizes) @ table
         return sparse.csr_matrix(matrix if self.between is None else matrix + self.between)
 
 
@@ -212,21 +210,22 @@ def _conjugate_gradients(
     goal: Floats,
     most_steps: int,
 ) -> Floats | None:
-    """Solve Sa = `right` for each column (Hestenes and Stiefel 1952); None if the steps run out."""
+    """Solve Sa = `right` for each row (Hestenes and Stiefel 1952); None if the steps run out."""
 
     def dot(a: Floats, b: Floats) -> Floats:
-        return np.asarray(np.einsum("ij,ij->j", a, b))
+        return np.asarray(np.einsum("ij,ij->i", a, b)[:, None])
 
     solution, direction, residual = np.zeros_like(right), np.zeros_like(right), right.copy()
-    active, previous = np.ones(len(goal), dtype=bool), np.ones(len(goal))
+    active, previous = np.ones((len(goal), 1), dtype=bool), np.ones((len(goal), 1))
     for _ in range(most_steps):
-        active &= dot(residual, residual / scale) > goal
+        active &= dot(residual, residual / scale) > goal[:, None]
         if not active.any():
             return solution
         preconditioned = precondition(residual)
         product = np.where(active, dot(residual, preconditioned), 1)
         direction = (preconditioned + direction * (product / previous)) * active
-        change = apply(direction)
+        change = np.zeros_like(right)
+        change[active[:, 0]] = apply(direction[active[:, 0]])
         curvature = dot(direction, change)
         # With no curvature left, what remains of the residual is rounding in a null direction.
         active &= curvature > 1e-14 * dot(direction, direction * scale)
@@ -262,7 +261,7 @@ def _preconditioner(matrix: Any, leading: int) -> Callable[[Floats], Floats]:
         matrix = tree + tree.T + sparse.diags(matrix.diagonal())
     options = {"SymmetricMode": True}
     factor = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
-    return lambda residual: np.asarray(factor.solve(residual))
+    return lambda residual: np.asarray(factor.solve(residual.T).T)
 
 
 def _factoring_flops(matrix: Any) -> float:

@@ -182,7 +182,7 @@ def _cholesky(gram: Floats, floor: Floats) -> Floats:
     size, above_floor = len(gram), gram.diagonal() > floor
     count = np.count_nonzero(above_floor)
     if count == size:
-        whole = _plain_cholesky(gram)
+        whole = plain_cholesky(gram)
         if whole is not None and np.count_nonzero(whole.diagonal() ** 2 > floor) == size:
             return whole
     factor = np.zeros((size, size), order="F")
@@ -211,7 +211,7 @@ def solve_positive(matrix: Floats, right: Floats, ridge: float) -> Floats:
     return np.asarray(np.linalg.solve(matrix, right), dtype=float)
 
 
-def _plain_cholesky(gram: Floats) -> Floats | None:
+def plain_cholesky(gram: Floats) -> Floats | None:
     """Return the Cholesky factor from G's upper triangle; None unless G is positive definite."""
     if len(gram) <= _LARGEST_FOR_SCIPY:
         factor, failed = lapack.dpotrf(gram)

@@ -23,6 +23,7 @@ from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import InMemory
 from formulareg.fitting.working import block_rows
 from formulareg.linalg.arrays import Floats, Ints, rows_in_order
+from formulareg.linalg.threads import in_threads, row_products
 
 FORMAT_1_LAGS = -1  # the `maxlags` of a stored model whose default was ⌊4 (n / 100)^(2/9)⌋
 _CACHED_PAIRS = 2**15
@@ -115,19 +116,22 @@ def _bartlett(scores: Callable[[slice], Floats], slots: Ints, rank: int, lags: i
     Two slots that are k apart share ``lags + 1 - k`` windows of ``lags + 1`` slots, so this comes
     from the cross-products of the moving sums, at a cost that does not grow with the lag.
     """
-    meat, recent = np.zeros((rank, rank)), np.zeros((rank, lags + 1))
-    end, step = slots[-1] + lags + 1, max(block_rows(rank), lags)
-    for start in range(0, end, step):
-        width = min(step, end - start)
-        some = slice(*np.searchsorted(slots, [start, start + width]))
-        joined = np.concatenate([recent, np.zeros((rank, width))], axis=1)
-        filled = slice(None) if len(slots[some]) == width else slots[some] - start
-        joined[:, lags + 1 :][:, filled] = scores(some)
-        running = np.cumsum(joined, axis=1)
-        windows = running[:, lags + 1 :] - running[:, :width]
-        meat += windows @ windows.T
-        recent = joined[:, -lags - 1 :]
-    return meat / (lags + 1)
+    span = lags + 1
+    end, step = slots[-1] + span, max(block_rows(rank), 4 * span)
+
+    def products(start: int) -> Floats:
+        """Sum over the windows that end in a run of slots."""
+        first, last = start - span, min(start + step, end)
+        some = slice(*np.searchsorted(slots, [first + 1, last]))
+        running, at = np.zeros((rank, last - first)), slots[some] - first
+        if len(at):
+            has_gaps = at[-1] - at[0] >= len(at)
+            running[:, at if has_gaps else slice(at[0], at[-1] + 1)] = scores(some)
+        np.cumsum(running, axis=1, out=running)
+        windows = running[:, span:] - running[:, :-span]
+        return row_products(windows, windows)
+
+    return np.asarray(sum(in_threads(products, range(0, end, step), len(slots), rank + 1)) / span)
 
 
 def _bartlett_by_cell(fit: Fit, scores: Floats, order: Ints, slots: Ints, lags: int) -> Floats:

@@ -13,7 +13,7 @@ from formulareg.errors import DataError
 from formulareg.fitting.by_cell import cell_matrix, cell_table
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import sample_residuals
-from formulareg.fitting.working import WHITENED_VALUES, scored_blocks
+from formulareg.fitting.working import WHITENED_VALUES, scored_block
 from formulareg.linalg.arrays import Floats, Ints, rows_in_order
 from formulareg.linalg.blocks import BLOCK_ROWS
 from formulareg.linalg.solver import Solution
@@ -86,7 +86,8 @@ def score_sums(solution: Solution, sample: Sample) -> list[ByCluster]:
             "factors with many levels to absorb=."
         )
     sums = [np.zeros((size, len(labels))) for _, _, labels in ways]
-    for rows, block, scores in scored_blocks(solution, sample, to_whiten=False):
+    for rows in sample.slices():
+        block, scores = scored_block(solution, sample, rows)
         for (_, codes, _), totals in zip(ways, sums, strict=True):
             block.add_by_cluster(totals, codes[rows].astype(np.intp), scores, solution.kept)
     return [
@@ -97,11 +98,13 @@ def score_sums(solution: Solution, sample: Sample) -> list[ByCluster]:
 
 def score_meat(fit: Fit, scores: ByCluster) -> Floats:
     """Return Σ u uᵀ over the clusters' whitened `score_sums` u."""
-    products = scores.sums @ scores.sums.T
-    if isinstance(products, np.ndarray):
-        return products
-    table = cell_table(fit.columns.layout, fit.solution.basis)
-    return np.asarray(table.T @ products.toarray() @ table)
+    sums = scores.sums
+    if not isinstance(sums, np.ndarray):
+        table = cell_table(fit.columns.layout, fit.solution.basis)
+        if sums.shape[1] > 2 * fit.rank:  # with many clusters, whiten their products
+            return np.asarray(table.T @ (sums @ sums.T).toarray() @ table)
+        sums = table.T @ sums.toarray()
+    return np.asarray(sums @ sums.T)
 
 
 def leverage_sums(

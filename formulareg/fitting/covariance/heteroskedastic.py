@@ -1,6 +1,5 @@
 """Heteroskedasticity-consistent covariances, HC0 to HC3 (MacKinnon and White, 1985)."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,11 +9,10 @@ from formulareg.fitting.by_cell import QuadraticForm
 from formulareg.fitting.covariance.undefined import ExactRows, exact_rows, vanishing
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.working import FULL_LEVERAGE, scored_blocks
+from formulareg.fitting.working import FULL_LEVERAGE, scored_block, whitened_products
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.batched import LEVERAGE_POWERS
 from formulareg.linalg.blocks import Block
-from formulareg.linalg.cross_products import cross_products
 from formulareg.linalg.solver import Solution
 
 
@@ -31,39 +29,35 @@ def heteroskedastic(fit: Fit, kind: str) -> Covariance:
 def _meat(solution: Solution, nobs: int, power: int, sample: Sample) -> tuple[Floats, ExactRows]:
     basis, layout = solution.basis, sample.design.columns.layout
     candidates: list[Ints] = []  # the rows that may have leverage 1
-    # Wide factors are summed by cell, where the conditioning lets us whiten afterwards.
     by_cell = bool(layout.wide) and solution.precision == 0
     form = QuadraticForm(layout, basis.T @ basis) if by_cell and power else None
 
-    def adjusted() -> Iterator[tuple[Block, Floats, Floats]]:
-        for rows, block, scores in scored_blocks(solution, sample, to_whiten=not by_cell):
-            whitened = np.empty((0, 0)) if by_cell else block.times(basis)
-            if power:
-                precisions = 1 if (given := sample.precisions(rows)) is None else given
-                variances = form(block) if form else np.einsum("ij,ij->j", whitened, whitened)
-                high = np.flatnonzero(variances * precisions > 0.99)
-                if form and len(high):  # near 1, a leverage from the tables has too few digits left
-                    rows_whitened = sample.block(rows.start + high, solution.shift).times(basis)
-                    variances[high] = np.square(rows_whitened).sum(axis=0)
-                remainder = 1 - variances * precisions
-                remainder[high[remainder[high] < 1 - FULL_LEVERAGE]] = np.inf
-                scores = scores / (remainder if power == 2 else np.sqrt(remainder))
-            else:
-                high = vanishing(solution, nobs, scores, block.weights)
-            candidates.append(rows.start + high)
-            # A row's score is that of all its observations, whose squares are to be summed.
-            counts = sample.counts(rows)
-            yield block, scores if counts is None else scores / np.sqrt(counts), whitened
+    def adjusted(rows: slice) -> Block:
+        """Return some rows with the weights of the meat."""
+        block, scores = scored_block(solution, sample, rows)
+        if power:
+            precisions = 1 if (given := sample.precisions(rows)) is None else given
+            variances = form(block) if form else _squared_lengths(block.times(basis))
+            high = np.flatnonzero(variances * precisions > 0.99)
+            if form and len(high):  # near 1, a leverage from the tables has too few digits left
+                high_rows = sample.block(rows.start + high, solution.shift)
+                variances[high] = _squared_lengths(high_rows.times(basis))
+            remainder = 1 - variances * precisions
+            remainder[high[remainder[high] < 1 - FULL_LEVERAGE]] = np.inf
+            squares = scores * scores / remainder**power
+        else:
+            high, squares = vanishing(solution, nobs, scores, block.weights), scores * scores
+        candidates.append(rows.start + high)
+        # A row's score is that of all its observations, whose squares are to be summed.
+        counts = sample.counts(rows)
+        return block.reweighted(squares if counts is None else squares / counts)
 
-    if by_cell:
-        blocks = (block.reweighted(scores * scores) for block, scores, _ in adjusted())
-        meat = basis @ cross_products(layout, blocks, 0).high @ basis.T
-    else:
-        meat = np.zeros((len(basis), len(basis)))
-        for _, scores, whitened in adjusted():
-            whitened *= scores
-            meat += whitened @ whitened.T
-    return meat, exact_rows(solution, sample, np.concatenate(candidates))
+    meat = whitened_products(solution, sample, adjusted)
+    return meat, exact_rows(solution, sample, np.sort(np.concatenate(candidates)))
+
+
+def _squared_lengths(columns: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", columns, columns))
 
 
 def _merge(parts: list[tuple[Floats, ExactRows]]) -> tuple[Floats, ExactRows]:

@@ -16,12 +16,14 @@ from formulareg.data.variable import Variable
 from formulareg.design.sample import Sample
 from formulareg.errors import listing
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.working import FULL_LEVERAGE, block_rows, demean_rows
+from formulareg.fitting.working import FULL_LEVERAGE, block_rows, demean_rows, whitened_products
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.linalg.cross_products import cross_products
+from formulareg.linalg.orthogonal import plain_cholesky
 from formulareg.linalg.solver import Solution
 
 _ZERO = 1e-9  # a share of a variance that is only rounding
+_LEAST_PIVOT = 1e-3  # the share of a column's length that rounding could not have left
 _LEAST_WITHIN_LEVERAGE = 0.01  # of a row of leverage 1, once the absorbed effects have their part
 
 
@@ -71,11 +73,17 @@ def within_one_cluster(fit: Fit, way: int, clusters: pd.Index, meat: Floats) -> 
     """Find the combinations of the working columns that are 0 outside one cluster.
 
     Give each cluster a random number d, on the diagonal of D. Such a combination is an eigenvector
-    of QᵀDQ whose eigenvalue is its cluster's d, so one pass finds them all. The pass is saved if
-    the `meat` is nonsingular, since they lie in its null space.
+    of QᵀDQ whose eigenvalue is its cluster's d, so one pass finds them all. Usually a quicker
+    test shows that there are none. They lie in the null space of the `meat`, and in that of any
+    half of the clusters that lacks theirs.
     """
     least = _ZERO * fit.working.ssr / fit.nobs
-    if meat.max(initial=0) > least and linalg.lapack.dpstrf(meat, tol=least)[2] == fit.rank:
+    if len(clusters) > fit.rank:
+        has_none = meat.max(initial=0) > least
+        has_none = has_none and linalg.lapack.dpstrf(meat, tol=least)[2] == fit.rank
+    else:
+        has_none = _halves_have_full_rank(fit, way)
+    if has_none:
         return np.empty((0, fit.rank))
     summarise = partial(_randomly_weighted_products, fit.solution, way)
     values, vectors = np.linalg.eigh(fit.working.source.reduce(summarise, partial(np.sum, axis=0)))
@@ -95,17 +103,37 @@ def _random_numbers(labels: pd.Index) -> Floats:
 def _randomly_weighted_products(solution: Solution, way: int, sample: Sample) -> Floats:
     """Return QᵀDQ, for one `way` of clustering."""
     codes, labels = sample.cells(sample.groups[way])
-    basis, given = solution.basis, sample.row_weights()
-    weights = _random_numbers(labels)[codes] * (1 if given is None else given)
-    if not solution.precision:  # the conditioning lets us whiten the sums
-        blocks = (block.reweighted(weights[rows]) for rows, block in sample.blocks(solution.shift))
-        products = cross_products(sample.design.columns.layout, blocks, 0).high
-        return np.asarray(basis @ products @ basis.T)
-    products = np.zeros((len(basis), len(basis)))
-    for rows, block in sample.blocks(solution.shift, most=block_rows(len(basis))):
-        whitened = block.times(basis)
-        products += whitened * weights[rows] @ whitened.T
-    return products
+    weights, given = _random_numbers(labels)[codes], sample.row_weights()
+    if given is not None:
+        weights *= given
+    return whitened_products(
+        solution, sample, lambda rows: sample.block(rows, solution.shift).reweighted(weights[rows])
+    )
+
+
+def _gram_of_halves(shift: Floats, way: int, sample: Sample) -> Floats:
+    """Return the Gram matrices of two random halves of the clusters."""
+    codes, labels = sample.cells(sample.groups[way])
+    is_first = (_random_numbers(labels) < 0.5)[codes]
+    layout = sample.design.columns.layout
+    grams = np.zeros((2, layout.size, layout.size))
+    for gram, rows in zip(grams, map(np.flatnonzero, (is_first, ~is_first)), strict=True):
+        if len(rows):
+            parts = np.array_split(rows, len(rows) // layout.block_rows + 1)
+            gram[:] = cross_products(layout, (sample.block(part, shift) for part in parts), 0).high
+    return grams
+
+
+def _halves_have_full_rank(fit: Fit, way: int) -> bool:
+    """Tell whether each half of the clusters could be fitted alone, beyond doubt from rounding."""
+    solution, kept = fit.solution, fit.solution.kept
+    if solution.precision:
+        return False
+    summarise = partial(_gram_of_halves, solution.shift, way)
+    least = _LEAST_PIVOT * solution.lengths[kept]
+    grams = fit.working.source.reduce(summarise, partial(np.sum, axis=0))
+    factors = (plain_cholesky(gram[kept][:, kept]) for gram in grams)
+    return all(factor is not None and (factor.diagonal() > least).all() for factor in factors)
 
 
 def lost_without(fit: Fit, group: Variable, candidates: pd.Index) -> Floats:

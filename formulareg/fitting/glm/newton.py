@@ -182,9 +182,7 @@ class Newton:
         squares[-1] += 1e12 * (totals[-1] ** 2 / sizes.clip(1e-300)).sum()
         starts = np.cumsum([int(some.max()) + 1 for some in codes])[:-1]
         by_factor = np.split(totals, starts, axis=1), np.split(sizes, starts)
-        effects = np.hstack(
-            level_effects(*by_factor, codes, sums.weights, squares, self.passes.order)
-        )
+        effects = np.hstack(level_effects(*by_factor, codes, sums.weights, squares))
         explained = effects @ totals.T
         products = products - explained[:-1]
         whitened = solve_positive(products[:, :-1], products[:, -1], _RIDGE)

@@ -13,7 +13,7 @@ from formulareg.fitting.absorb import Absorption, solve_absorbed
 from formulareg.fitting.glm.likelihood import Likelihood, Observations, Regression, absorbed_levels
 from formulareg.fitting.source import FitData, InMemory, Transformed, solve_rows, with_rounding
 from formulareg.linalg import doubled
-from formulareg.linalg.arrays import Codes, Floats, Ints, rows_in_order
+from formulareg.linalg.arrays import Codes, Floats, Ints
 from formulareg.linalg.blocks import Layout
 from formulareg.linalg.cross_products import CrossProducts, cross_products
 from formulareg.linalg.doubled import Doubled
@@ -81,11 +81,6 @@ class Passes:
         """For each absorbed factor, the rows' levels, numbered from 0."""
         sample = self.data.source.whole("absorb=")
         return [sample.cells(factor)[0] for factor in sample.absorbed]
-
-    @cached_property
-    def order(self) -> Ints | None:
-        """With several absorbed factors, the rows in order of the one with most levels."""
-        return rows_in_order(max(self.codes, key=np.max)) if len(self.codes) > 1 else None
 
     @cached_property
     def _only_block(self) -> list[Observations]:
