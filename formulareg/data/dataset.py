@@ -1,14 +1,15 @@
 """The user's data, read one column at a time, whichever library holds it.
 
-This is also where a fit is kept apart from the user's later edits. A column that is read is copied.
-The exception is a long NumPy array in a pandas 3 frame, a Polars frame or an Arrow table, whose
-copy would take as long as the fit. No edit to the frame reaches such an array, but the user may
-hold the array itself, so its checksum is taken, and tested before a later call reads the rows.
+This is also where a fit is kept apart from the user's later edits. A column that is read is copied,
+and a small frame is copied whole. The exception is a long NumPy array in a pandas 3 frame, a Polars
+frame or an Arrow table, whose copy would take as long as the fit. No edit to the frame reaches such
+an array, but the user may hold the array itself, so its checksum is taken, and tested before a
+later call reads the rows.
 """
 
 import copy
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from formulareg.errors import DataError, did_you_mean, listing
 from formulareg.linalg.arrays import Ints
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
-# The most values in unread columns that are copied, with copy-on-write and without. A column
+# The most values that are copied though unread, with copy-on-write and without. A column
 # costs as much again as `_COLUMN_COST` values.
 _FEW_VALUES, _MOST_VALUES, _COLUMN_COST = 100_000, 10_000_000, 1000
 GIVEN_WEIGHTS = "the weights given"  # the name of weights that are no column of the data
@@ -46,12 +47,12 @@ class Dataset:
         elif isinstance(data, np.ndarray) and data.dtype.names:
             data = pd.DataFrame({name: hashable(data[name]) for name in data.dtype.names})
         if isinstance(data, pd.DataFrame):
-            labels, self.index = as_list(data.columns.array), data.index.view()
+            labels, self.index = as_list(data.columns.to_flat_index().array), data.index.view()
             self._copies_on_write = _COPY_ON_WRITE
             if frozen or len(labels) * (len(self.index) + _COLUMN_COST) > _FEW_VALUES:
                 data = data.copy(deep=False)
             else:  # it is quickest to copy all of a small frame at once
-                data = [_column_at(data, i).copy() for i in range(len(labels))]
+                data = [column.copy() for column in map(_column_reader(data), range(len(labels)))]
                 frozen = True
         elif isinstance(data, Mapping):
             data = {k: pd.Series(v) if isinstance(v, dict) else v for k, v in data.items()}
@@ -127,7 +128,7 @@ class Dataset:
     def _column(self, name: str) -> Any:
         position = self._positions[name]
         if isinstance(self._data, pd.DataFrame):
-            return _column_at(self._data, position)
+            return _column_reader(self._data)(position)
         return self._data[position if isinstance(self._data, list) else self._labels[position]]
 
     def _guarded(self, name: str, values: Any) -> Variable:
@@ -280,11 +281,11 @@ class Dataset:
         return len(given) <= MOST_LISTED
 
 
-def _column_at(frame: pd.DataFrame, position: int) -> Any:
+def _column_reader(frame: pd.DataFrame) -> Callable[[int], Any]:
+    """Return a function that gives the column at a position."""
     # Making a Series of each column would be a tenth of a small fit's time. pandas has long had
     # this shortcut, but has not promised to keep it.
-    shortcut = getattr(frame, "_get_column_array", None)
-    return shortcut(position) if shortcut else frame.iloc[:, position]
+    return getattr(frame, "_get_column_array", lambda position: frame.iloc[:, position])
 
 
 def crossing(name: str) -> list[str]:

@@ -211,11 +211,14 @@ class Variable:
             return NOWHERE
         return np.flatnonzero(~(finite if finite.ndim == 1 else finite.all(axis=1)))
 
-    @cached_property
+    @property
     def missing(self) -> Ints:
         """The positions of rows that are missing."""
-        if self.kind != "number" or not len(self.not_finite):
-            return self.not_finite
+        has_gaps = len(self.not_finite) > 0
+        return self._not_a_number if has_gaps and self.kind == "number" else self.not_finite
+
+    @cached_property
+    def _not_a_number(self) -> Ints:
         absent = np.isnan(self.uncopied[self.not_finite])
         return self.not_finite.compress(absent if absent.ndim == 1 else absent.any(axis=1))
 

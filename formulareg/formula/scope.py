@@ -43,19 +43,21 @@ def users_code(*functions: Any) -> set[CodeType]:
     found: set[CodeType] = set()
     waiting = list(functions)
     while waiting:
-        function = waiting.pop()
+        if not callable(function := waiting.pop()):
+            continue
         if isinstance(function, partial | np.vectorize):
             waiting.append(function.func if isinstance(function, partial) else function.pyfunc)
         elif isinstance(function, MethodType):
             waiting.append(function.__func__)
         elif not isinstance(function, FunctionType):
-            if callable(function) and isinstance(type(function).__call__, FunctionType):
+            if isinstance(type(function).__call__, FunctionType):
                 waiting.append(type(function).__call__)
         elif (code := function.__code__) not in found and is_users(code):
             found.add(code)
             waiting += map(function.__globals__.get, names_in(code))
-            with suppress(ValueError):  # a variable has no value yet
-                waiting += [cell.cell_contents for cell in function.__closure__ or ()]
+            for cell in function.__closure__ or ():
+                with suppress(ValueError):  # the variable has no value yet
+                    waiting.append(cell.cell_contents)
     return found
 
 

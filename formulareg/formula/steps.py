@@ -33,6 +33,8 @@ from formulareg.formula.scope import SETTINGS
 from formulareg.formula.transforms import Transform
 from formulareg.linalg.arrays import Ints
 
+Convert = Callable[[Any], Any]
+
 _COMPARISONS = frozenset("between eq ge gt isin le lt ne".split())
 _MOST_COLUMNS = 5_000  # a longer list holds values, not columns
 
@@ -139,7 +141,7 @@ class Steps:
     def _computed(self, call: Call, rows: Ints | None = None) -> Any:
         """Make a call on some rows, or on all."""
 
-        def attempt(convert: Callable[[Any], Any]) -> Any:
+        def attempt(convert: Convert) -> Any:
             def prepared(value: Any) -> Any:
                 if isinstance(value, SeriesGroupBy):
                     return regrouped(value, convert)
@@ -150,7 +152,7 @@ class Steps:
         data = [value.obj if isinstance(value, SeriesGroupBy) else value for value in call.data]
         return without_overflow(attempt, data, call.users_code, is_arithmetic=call.is_arithmetic)
 
-    def _made(self, call: Call, convert: Callable[[Any], Any]) -> Any:
+    def _made(self, call: Call, convert: Convert) -> Any:
         """Make a call, after converting each argument that comes from the data."""
         options = {name: self._mapped(convert, value) for name, value in call.options.items()}
         return call.function(*[self._mapped(convert, a) for a in call.arguments], **options)
@@ -182,7 +184,7 @@ class Steps:
             single_precision &= gaps.single_precision
         return Gaps(missing, failed, single_precision)
 
-    def _mapped(self, convert: Callable[[Any], Any], value: Any) -> Any:
+    def _mapped(self, convert: Convert, value: Any) -> Any:
         """Convert each value that comes from the data, wherever it stands among the arguments."""
         if id(value) in self._known:
             return convert(value)
@@ -225,8 +227,8 @@ class Steps:
         """Return the rows in which a value shows that it is missing."""
         index = self.learning.index
         if self.learning.is_by_row(value):
-            values = value.array if isinstance(value, pd.Series) else value
-            absent = np.isnan(np.asarray(values)) if kind_of(value) == "f" else pd.isna(values)
+            values = value.values if isinstance(value, pd.Series) else value
+            absent = np.isnan(np.asarray(values)) if kind_of(values) == "f" else pd.isna(values)
             absent = _or_false(np.asarray(absent))
             return (
                 absent

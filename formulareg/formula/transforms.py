@@ -60,7 +60,7 @@ def recurrence(x: Floats, degree: int, weights: Floats | None = None) -> Recurre
     size = float(len(x) if weights is None else weights.sum())
 
     def mean(values: Floats) -> Floats:
-        return np.asarray((values.sum(axis=0) if weights is None else weights @ values) / size)
+        return np.asarray((np.add.reduce(values) if weights is None else weights @ values) / size)
 
     centre = mean(x)
     x = x - centre
