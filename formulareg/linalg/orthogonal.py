@@ -179,14 +179,13 @@ def _factor_and_invert(
 
 def _cholesky(gram: Floats, floor: Floats) -> Floats:
     """Return R with RᵀR = G, block by block. A pivot not above its floor gives a zero row."""
-    size, above_floor = len(gram), gram.diagonal() > floor
-    count = np.count_nonzero(above_floor)
-    if count == size:
+    size = len(gram)
+    if size <= _LARGEST_FOR_SCIPY or (gram.diagonal() > floor).all():
         whole = plain_cholesky(gram)
         if whole is not None and np.count_nonzero(whole.diagonal() ** 2 > floor) == size:
             return whole
-    factor = np.zeros((size, size), order="F")
-    if not count or size == 1:
+    factor, above_floor = np.zeros((size, size), order="F"), gram.diagonal() > floor
+    if size == 1 or not above_floor.any():
         return factor
     # Split off the columns at the start that are already below their floors, or else half.
     cut = int(np.argmax(above_floor)) or size // 2
