@@ -13,7 +13,7 @@ from formulareg.fitting.links import through_link
 from formulareg.fitting.satterthwaite import df_gain
 from formulareg.inference.hypotheses.linear import t_critical
 from formulareg.linalg.arrays import Floats
-from formulareg.plots.curves import CurvePlan, Curves
+from formulareg.plots.curves import CurvePlan, Curves, quantiles
 from formulareg.render import format_number
 from formulareg.render.axes import GREY, halo, ink
 
@@ -48,7 +48,8 @@ def bands_of(
     fit, weights = plan.fit, plan.sample.precisions()
     noise = {"confidence": 0.0}
     if fit.has_normal_errors:
-        noise["prediction"] = fit.dispersion / (1 if weights is None else float(np.median(weights)))
+        weight = 1 if weights is None else quantiles(plan.sample, weights, [0.5], "linear")[0]
+        noise["prediction"] = fit.dispersion / weight
     edges = {}
     for kind, added in noise.items():
         df = np.fmin(curves.df * df_gain(curves.variances, added), fit.estimates.df)

@@ -13,7 +13,7 @@ from formulareg.inference.hypotheses.equations import without_spaces
 from formulareg.inference.hypotheses.linear import coefficients, t_critical
 from formulareg.linalg.arrays import Ints
 from formulareg.plots.scatter import check_count, name_rows, scatter, worst
-from formulareg.render import format_number
+from formulareg.render import format_name, format_number
 from formulareg.render.axes import (
     BLUE,
     GREY,
@@ -52,12 +52,12 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     ax.set_ylim(len(table) - 0.4, -0.6)
     # Where not every name fits, those of the clearest effects come first.
     t_sizes = np.nan_to_num(np.abs(table["statistic"].to_numpy()))
-    set_categories(ax, "y", places, table.index, importance=t_sizes)
+    set_categories(ax, "y", places, table.index.map(format_name), importance=t_sizes)
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.set_axisbelow(True)
     set_labels(ax, x=scale)
-    remark = f"Response: {short_label(fit.design.response.name, 30)}."
+    remark = f"Response: {short_label(format_name(fit.design.response.name), 30)}."
     aliased = np.flatnonzero(~fit.estimates.kept[columns])
     if is_crowded:
         remark += f" {len(table):,} coefficients; choose some with terms=."
@@ -131,8 +131,9 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
         edges = (slope - margin) * ends, (slope + margin) * ends
         ax.fill_between(ends, *edges, color=VERMILION, alpha=0.2, linewidth=0)
         key += f" ± {format_number(margin, digits=2)} ({level(alpha)})"
+    name = format_name(name)
     shown = short_label(name, 30) if is_single else f"Fitted part of {short_label(name, 24)}"
-    response = short_label(fit.design.response.name, 30)
+    response = short_label(format_name(fit.design.response.name), 30)
     set_labels(ax, x=f"{shown}, given the others", y=f"{response}, given the others")
     if not fit.is_perfect:
         weights = sample.row_weights()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from formulareg.linalg.arrays import Floats, Ints
 MOST_CURVES = 500
 _MOST_CHOSEN_CURVES, _MOST_NUMBERS_AS_LEVELS = 8, 6
 _STEPS = 200
-_MOST_REPEATED = 2_000_000  # if counts add up to more, each row is drawn once
+_MOST_REPEATED = 2_000_000  # if counts add up to more, each row is drawn once, shaded by its count
 
 
 class Curves(NamedTuple):
@@ -176,8 +176,19 @@ def _typical(sample: Sample, name: str) -> Values:
     numbers = sample.used(variable.numbers)
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if len(distinct) > _MOST_NUMBERS_AS_LEVELS:
-        distinct = np.unique(np.nanquantile(numbers, [0.1, 0.5, 0.9], method="nearest"))
+        distinct = np.unique(quantiles(sample, numbers, [0.1, 0.5, 0.9], "nearest"))
     return from_numbers(distinct, variable)
+
+
+def quantiles(
+    sample: Sample, values: Floats, shares: list[float], method: Literal["nearest", "linear"]
+) -> Floats:
+    """Return quantiles of one value for each row, which counts as often as ``counts=`` says."""
+    if (counts := sample.counts()) is None:
+        return np.nanquantile(values, shares, method=method)
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    below = np.cumsum(counts[order])
+    return np.asarray(values[order[np.searchsorted(below, np.multiply(shares, below[-1]))]])
 
 
 def _has_slope(sample: Sample, name: str) -> bool:

@@ -15,6 +15,7 @@ from formulareg.inference.effects.variables import readers, variable_names
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.plots.coefficients import columns_of, drawn_coefficients, set_ratio_axis
 from formulareg.plots.scatter import axis_name, set_numbers
+from formulareg.render import format_name
 from formulareg.render.axes import (
     GREY,
     add_remark,
@@ -73,7 +74,7 @@ def plot_event_study(fit: Fit, along: object, terms: object, alpha: float, ax: A
                 )
                 held_keys[text].set(color=color, markerfacecolor=ax.get_facecolor())
     set_labels(ax, x=axis_name(periods), y=scale)
-    remark = f"Response: {short_label(fit.design.response.name, 30)}."
+    remark = f"Response: {short_label(format_name(fit.design.response.name), 30)}."
     if len(series) == 1:
         remark += f" Coefficients of {keys.popitem()[0]}."
     add_remark(ax, remark + f" No finite estimate for {infinite:,} of them." * bool(infinite))

@@ -189,7 +189,15 @@ def _draw_points(
 ) -> tuple[PathCollection, dict[str, Artist]]:
     """Draw the points, with bars of one sigma if it is known, and cross out any set aside."""
     heights, opacity = restore(points.y), 0.75 if len(points.y) <= 100 else 0.45
-    cloud = scatter(ax, points.x, heights, palette=palette, groups=points.groups, opacity=opacity)
+    cloud = scatter(
+        ax,
+        points.x,
+        heights,
+        palette=palette,
+        groups=points.groups,
+        opacity=opacity,
+        counts=points.counts,
+    )
     if plan.fit.has_sigma and not plan.is_factor and len(points.y) <= MOST_POINTS:
         sigma = np.asarray(plan.sample.precisions()) ** -0.5
         low, high = (restore(points.y + sign * sigma) for sign in (-1, 1))
@@ -223,6 +231,8 @@ def _sentences(plan: CurvePlan, curves: Curves, centre: str, points: Points | No
         sentences.append(
             "Points are observed shares" if points.pooled else "Points are as observed"
         )
+    if points and points.counts is not None:
+        sentences.append("Darker points stand for more rows")
     absent = [np.isnan(means).all() for means in curves.means]
     if lost := [
         name for name, is_absent in zip(_curve_names(plan), absent, strict=False) if is_absent

@@ -10,7 +10,7 @@ from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.inference.effects.offsets import offset_columns
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.plots.curves import CurvePlan, Curves
-from formulareg.render import format_label
+from formulareg.render import format_label, format_name
 
 _MOST_BINS, _FEWEST_BINS, _ROWS_IN_A_BIN = 20, 4, 25
 _FEWEST_ROWS = 10  # if every value has so many, each gets its own point
@@ -19,7 +19,8 @@ _FEWEST_ROWS = 10  # if every value has so many, each gets its own point
 class Points(NamedTuple):
     """Points on the scale of the model's mean, each with the number of its curve, or -1.
 
-    They are `pooled` if each is the share of events among several rows.
+    They are `pooled` if each is the share of events among several rows. Otherwise `counts` gives
+    the number of rows at each, unless those have been repeated.
     """
 
     x: Floats
@@ -27,21 +28,22 @@ class Points(NamedTuple):
     groups: Ints
     adjusted: bool
     pooled: bool
+    counts: Floats | None
 
 
 def mean_name(fit: Fit, *, at_offset_0: bool = True) -> str:
     """Name what a model's mean is: the response, its rate, or the probability of its event."""
-    response = fit.design.response
+    name, levels = format_name(fit.design.response.name), fit.design.response.levels
     if not isinstance(fit, GeneralizedFit):
-        return response.name
+        return name
     given = fit.specification
     if given.is_binomial:
-        event = f" = {format_label(response.levels[1])}" if response.levels else ""
-        return f"{'Mean' if given.is_quasi else 'Probability'} of {response.name}{event}"
+        event = f" = {format_label(levels[1])}" if levels else ""
+        return f"{'Mean' if given.is_quasi else 'Probability'} of {name}{event}"
     if at_offset_0 and has_rates(fit):
         unit = given.columns.get("exposure", "exp(offset)")
-        return f"{response.name} per unit of {unit.removeprefix('the ').removesuffix(' given')}"
-    return response.name
+        return f"{name} per unit of {unit.removeprefix('the ').removesuffix(' given')}"
+    return name
 
 
 def has_rates(fit: Fit) -> bool:
@@ -74,9 +76,8 @@ def points_of(plan: CurvePlan, curves: Curves, *, adjust: bool) -> Points:
         adjust = bool(np.nanmax(np.abs(moved - heights), initial=0) > 1e-9 * np.ptp(heights))
         heights = moved
     groups = rows["group"].to_numpy()
-    return Points(
-        rows["x"].to_numpy(), np.where(groups < 0, np.nan, heights), groups, adjust, pooled
-    )
+    heights, counts = np.where(groups < 0, np.nan, heights), None if pooled else sample.counts()
+    return Points(rows["x"].to_numpy(), heights, groups, adjust, pooled, counts)
 
 
 def _curve_at_rows(plan: CurvePlan, curves: Curves) -> Floats:

@@ -34,29 +34,30 @@ def scatter(
     groups: ArrayLike | None = None,
     opacity: float = 0.7,
     marker: str = "o",
+    counts: Floats | None = None,
 ) -> PathCollection:
     """Draw the finite points, in the palette's first colour or in that of each code in `groups`.
 
     Past a few thousand points, one is drawn for each occupied cell of a fine grid, darker the more
     it stands for. Unlike a random sample, that keeps every outlier. Set a log scale beforehand,
-    so that the grid follows it.
+    so that the grid follows it. `counts` gives the number of rows at each point, if they are too
+    many to repeat.
     """
     points = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     scaled_x, scaled_y = _on_scale(ax.xaxis, points[0]), _on_scale(ax.yaxis, points[1])
     rows = np.flatnonzero(np.isfinite(scaled_x) & np.isfinite(scaled_y))
-    is_crowded = len(rows) > MOST_POINTS
+    is_crowded = len(rows) > (MOST_POINTS if counts is None else 0)
     sizes = np.clip(400 / np.sqrt([len(rows) + 1]), 7, 28)
     if is_crowded:
-        chosen, counts = _one_per_cell(
-            _cell(scaled_x[rows]) * _CELLS_ACROSS + _cell(scaled_y[rows])
-        )
+        cells = _cell(scaled_x[rows]) * _CELLS_ACROSS + _cell(scaled_y[rows])
+        chosen, totals = _one_per_cell(cells, None if counts is None else counts[rows])
         rows = rows[chosen]
         opacity = max(opacity, 0.7)  # a lone point is small by now, and must still show
 
     codes = np.zeros(len(rows), dtype=np.intp) if groups is None else np.asarray(groups)[rows]
     colors = to_rgba_array(list(palette), alpha=opacity)[codes % len(palette)]
     if is_crowded:
-        density = np.log(counts) / np.log(max(counts.max(), 50))
+        density = np.log(totals) / np.log(max(totals.max(), 50))
         colors[:, :3] *= 1 - 0.65 * density[:, None]
         # Larger and opaque, the points of full cells leave no specks of background between them.
         colors[:, 3] += (1 - opacity) * density
@@ -84,13 +85,13 @@ def _cell(values: Floats) -> Ints:
     return np.asarray((values - values.min()) / span * (_CELLS_ACROSS - 1) + 0.5, dtype=np.intp)
 
 
-def _one_per_cell(cells: Ints) -> tuple[Ints, Ints]:
+def _one_per_cell(cells: Ints, repeats: Floats | None) -> tuple[Ints, Ints]:
     """Return a position in each occupied cell and the cell's count, the fullest cells last."""
     # Shuffled, or in data sorted by group the last group would take every cell that it shares.
     order = np.random.default_rng(0).permutation(len(cells))
     chosen = np.zeros(_CELLS_ACROSS**2, dtype=np.intp)
     chosen[cells[order]] = order
-    counts = np.bincount(cells)
+    counts = np.bincount(cells, repeats)
     occupied = np.flatnonzero(counts)
     occupied = occupied[np.lexsort((chosen[occupied], counts[occupied]))]
     return chosen[occupied], counts[occupied]

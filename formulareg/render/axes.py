@@ -163,7 +163,7 @@ def add_remark(ax: Axes, remark: str) -> Artist | None:
     lines = textwrap.wrap(
         remark, max(int(characters), 30), max_lines=_MOST_REMARK_LINES, placeholder=" …"
     )
-    return ax.annotate(
+    written = ax.annotate(
         "\n".join(lines),
         (0.5, 0),
         xytext=(0, -4),
@@ -175,6 +175,25 @@ def add_remark(ax: Axes, remark: str) -> Artist | None:
         alpha=0.75,
         **AS_TYPED,
     )
+    if ax.figure.figure.get_layout_engine() is None:
+        _make_room_below(ax, written)
+    return written
+
+
+def _make_room_below(ax: Axes, text: Artist) -> None:
+    """Raise the x axis until a text under it clears the figure's edge and any lower panel."""
+    ax.xaxis.get_tightbbox()  # which puts the axis's label, and so the text, in its place
+    box = text.get_window_extent()
+    tops = [
+        other.bbox.y1 + 3 * _font_size(ax.xaxis) * ax.figure.dpi / 72  # with room for a title
+        for other in ax.figure.axes
+        if other.bbox.y1 <= ax.bbox.y0 and other.bbox.x0 < box.x1 and box.x0 < other.bbox.x1
+    ]
+    lift = np.clip(max([ax.figure.bbox.y0 + 3, *tops]) - box.y0, 0, ax.bbox.height / 2)
+    place = ax.get_position()
+    place.y0 += lift / ax.figure.bbox.height
+    ax.set_position(place)
+    ax.set_in_layout(True)  # or a later tight_layout() would pass over these axes
 
 
 def leave_empty(ax: Axes, reason: str) -> None:

@@ -89,6 +89,18 @@ def format_label(label: object) -> str:
     return text if text.isprintable() else "".join(map(_visible, text))
 
 
+def format_name(name: str) -> str:
+    """Write a response's or a coefficient's name for a reader, without a formula's backticks.
+
+    Examples
+    --------
+    >>> format_name("log(`body mass`)")
+    'log(body mass)'
+    """
+    # Square brackets hold a level's label, which stays as typed.
+    return re.sub(r"`([^`]*)`|\[.*?\]", lambda found: found[1] or found[0], name)
+
+
 def format_cell(value: object, *, digits: int = 4, decimals: int | None = None) -> str:
     """Write a number as a `Number`, None as a blank, and anything else as text."""
     if value is None:

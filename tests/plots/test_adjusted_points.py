@@ -194,3 +194,30 @@ def test_equations_points_and_the_legend_keep_clear_of_each_other():
     boxes = [one.get_window_extent() for one in (*ax.texts, ax.get_legend())]
     assert [box.count_overlaps(boxes) for box in boxes] == [1, 1, 1]
     assert not any(box.count_contains(ax.transData.transform(np.c_[x, y])) for box in boxes)
+
+
+def test_counts_too_large_to_repeat_still_shade_the_points_and_place_the_curves(small):
+    small["n"] = np.where(small.index == 3, 10**7, 1)
+    ax = fr.ols("y ~ x + z", small, counts="n").plot_fit("x", by="z", points="observed")
+    assert keys(ax)[0] == f"{small.z[3]:g}"
+    assert len(ax.collections[0].get_offsets()) == len(small)
+    darkest = ax.collections[0].get_facecolors()[:, :3].sum(axis=1).argmin()
+    assert clouds(ax)[0].T[darkest].tolist() == [small.x[3], small.y[3]]
+
+
+def test_a_plot_names_columns_without_backticks(small):
+    named = small.rename(columns={"y": "body mass", "x": "wing span"})
+    model = fr.ols("`body mass` ~ `wing span`", named)
+    assert model.plot_fit().get_ylabel() == "body mass"
+    assert model.plot_partial("wing span").get_xlabel() == "wing span, given the others"
+    assert model.plot_coefficients().get_yticklabels()[0].get_text() == "wing span"
+
+
+def test_a_remark_clears_the_edge_and_the_next_panel_of_a_users_figure(small):
+    figure, (upper, lower) = pyplot.subplots(2, figsize=(5, 6))
+    for ax in (upper, lower):
+        fr.ols("y ~ x + z", small).plot_fit("x", ax=ax)
+    figure.canvas.draw()
+    assert upper.texts[-1].get_window_extent().y0 > lower.bbox.y1
+    assert lower.texts[-1].get_window_extent().y0 > 0
+    assert upper.get_in_layout()
