@@ -36,7 +36,7 @@ _IN_OTHER_TOOLS = {
     "rsquared": "r2 r_squared score",
     "rsquared_adj": "adj_r2 adj_r_squared",
     "pseudo_rsquared": "rsquared prsquared r2",
-    "goodness_of_fit()": "diagnostics",
+    "plot()": "diagnostics",
     "llf": "loglik logLik",
     "conf_int()": "confint",
     "cov_params()": "vcov",

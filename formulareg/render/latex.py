@@ -22,7 +22,8 @@ _GAP = "\n\\par\\medskip\n"
 
 def format_document(title: str, blocks: list[str]) -> str:
     """Put the blocks under a title. The result can stand in running text or in a float."""
-    body = (_heading("textbf", title) + _GAP.join(blocks)).rstrip()
+    # A page had better break before the title than between a table and what is said of it.
+    body = (_heading("textbf", title) + "\n\\par\\nopagebreak[3]\\medskip\n".join(blocks)).rstrip()
     return f"% Needs \\usepackage{{booktabs}}\n\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
 
 

@@ -12,7 +12,15 @@ from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.selection import comparable_aic, plain_name
-from formulareg.render import Number, Summary, Table, format_label, format_number, format_pvalue
+from formulareg.render import (
+    Number,
+    Summary,
+    Table,
+    format_label,
+    format_name,
+    format_number,
+    format_pvalue,
+)
 from formulareg.render.formatting import CentredNumber
 from formulareg.reports.comparison_footer import cautions, specification_rows, statistics_rows
 from formulareg.reports.generalized import ratios
@@ -60,6 +68,10 @@ class _Coefficient(NamedTuple):
 
 def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOptions) -> Summary:
     """Set each fit's estimates over their standard errors, above its statistics."""
+
+    def label(name: str) -> str:
+        return format_name(_renamed(name, options.rename))
+
     criteria = comparable_aic(fits)
     by_fit = [_coefficients(fit, options) for fit in fits]
     # A coefficient has one row, however each model spells it. The first spelling is shown.
@@ -72,21 +84,19 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOption
         above, below = zip(
             *(o[key].cells if key in o else (None, None) for o in by_fit), strict=True
         )
-        body += [(_renamed(every[key].name, options.rename), above), ("", below)]
+        body += [(label(every[key].name), above), ("", below)]
 
     footer = [
         *statistics_rows(fits, criteria, options.stats),
-        *specification_rows(fits, lambda name: _renamed(name, options.rename)),
-        *((format_label(label), cells) for label, cells in options.rows.items()),
+        *specification_rows(fits, label),
+        *((format_label(own), cells) for own, cells in options.rows.items()),
     ]
     responses = [fit.design.response.name for fit in fits]
     _check_renamed(options.rename, fits, [one.name for one in every.values()] + responses)
     frame = pd.DataFrame(
         [cells for _, cells in body + footer],
-        index=[label for label, _ in body + footer],
-        columns=pd.MultiIndex.from_arrays(
-            [list(names), [_renamed(r, options.rename) for r in responses]]
-        ),
+        index=[text for text, _ in body + footer],
+        columns=pd.MultiIndex.from_arrays([list(names), list(map(label, responses))]),
         dtype=object,
     )
     table = Table(
@@ -167,7 +177,11 @@ def _chosen(every: Mapping[_Key, _Coefficient], options: TableOptions) -> list[_
 
 def _renamed(name: str, rename: Mapping[str, object]) -> str:
     """Rename a whole name, or else each of its factors: sex[T.male] may become "Sex: male"."""
-    new = {_key(old): format_label(label) for old, label in rename.items()}
+    new = {
+        _key(spelling): format_label(label)
+        for old, label in rename.items()
+        for spelling in (f"`{old}`", old)
+    }
 
     def factor_label(factor: str) -> str:
         code, _, level = factor.partition("[")

@@ -119,8 +119,8 @@ def cautions(fits: Sequence[Fit], names: Sequence[str], criteria: Criteria) -> I
         yield "The models were fitted to different rows, so their R² and AIC cannot be compared."
     if not criteria.same_response:
         yield "The responses are different data, so their R² and AIC cannot be compared."
-    if not criteria.same_kind:
-        yield "The AIC of a model for counts or events cannot be compared with that of a density."
+    elif not criteria.same_kind:
+        yield "AIC cannot be compared between a model of counts or events and one of measurements."
     if any(exact := [fit.is_exact for fit in fits]):
         yield f"The fit of {those(exact)} is exact, so it has no AIC and its tests mean nothing."
     if any(lacking := list(map(_lacks_likelihood, fits))):

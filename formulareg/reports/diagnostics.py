@@ -69,13 +69,16 @@ def diagnostics(fit: Fit, lags: int) -> ResultFrame:
 
 def _advice(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
     failed = frame.index[frame["pvalue"] < _LEVEL]
+    allowed_for = {}
+    if fit.covariance.meat is not None:
+        allowed_for["equal spread"] = "The robust covariance allows for that."
+    if fit.covariance.kind in ("HAC", "DK"):
+        allowed_for["independent rows"] = "The covariance allows for that, up to its longest lag."
+    elif fit.covariance.clusters:
+        allowed_for["independent rows"] = "The covariance allows for that within each cluster."
     for assumption in _ASSUMPTIONS:
         if failed.isin(assumption.tests).any():
-            is_allowed_for = assumption.name == "equal spread" and fit.covariance.meat is not None
-            remedy = (
-                "The robust covariance allows for that." if is_allowed_for else assumption.remedy
-            )
-            yield f"{assumption.failure} {remedy}"
+            yield f"{assumption.failure} {allowed_for.get(assumption.name, assumption.remedy)}"
     if failed.empty and frame["pvalue"].notna().any():
         yield "No test finds a fault. With few rows they miss much, so look at plot() too."
     if fit.nobs > MOST_SHAPIRO_ROWS:

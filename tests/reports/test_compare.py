@@ -198,3 +198,15 @@ def test_a_quasi_model_has_a_blank_for_its_aic(small):
     summary = fr.compare(fr.ols("g ~ x", small), fr.glm("g ~ x", small, family="quasipoisson"))
     assert row(summary, "AIC")[1] == "None"
     assert "no AIC for (2)" in summary.notes[-1]
+
+
+def test_a_table_for_a_paper_has_no_backticks_but_those_in_a_level(small):
+    named = small.rename(columns={"y": "body mass", "x": "wing span"})
+    named["kind"] = ["A", "`b`"] * 6
+    model = fr.ols("log(`body mass`) ~ `wing span` + kind", named)
+    frame = fr.compare(model).tables[0].frame
+    assert frame.columns[0][1] == "log(body mass)"
+    assert list(frame.index[2:6:2]) == ["kind[T.`b`]", "wing span"]
+    for spelling in ("wing span", "`wing span`"):
+        table = fr.compare(model, keep=[spelling], rename={spelling: "Span"})
+        assert table.tables[0].frame.index[0] == "Span"

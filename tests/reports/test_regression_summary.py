@@ -83,3 +83,19 @@ def test_labels_stay_text(small):
         assert "<b>" not in summary.to_html()
         assert r"R\&D" in summary.to_latex()
         assert r"a \| b" in summary.to_markdown()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"cov_type": "CR1", "groups": "firm"}, {"cov_type": "HAC", "time": "year", "panel": "firm"}],
+)
+def test_diagnostics_do_not_advise_the_covariance_in_use(options):
+    notes = fr.ols("invest ~ value", fr.datasets.load("grunfeld"), **options).diagnostics().notes
+    (note,) = (one for one in notes if "correlated" in one)
+    assert "allows for that" in note
+
+
+@pytest.mark.parametrize(("fit", "formula"), [(fr.rlm, "y ~ x"), (fr.nls, "y ~ c * x**k")])
+def test_a_model_with_no_tests_of_residuals_points_to_its_plots(small, fit, formula):
+    with pytest.raises(AttributeError, match=r"model\.plot\(\)"):
+        fit(formula, small).diagnostics()
