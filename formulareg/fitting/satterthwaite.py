@@ -47,7 +47,7 @@ class ScoreMoments:
                 "rgk,rk->rg", (some @ own).reshape(len(some), clusters, rank), some
             )
             left = (some @ loadings).reshape(len(some), clusters, width)
-            right = (left.reshape(-1, width) @ self.link).reshape(left.shape)
+            right = (left.reshape(len(some) * clusters, width) @ self.link).reshape(left.shape)
             # The trace of a product's square is the same in either order, so take the smaller.
             product = (
                 left @ right.swapaxes(1, 2) if clusters < width else left.swapaxes(1, 2) @ right

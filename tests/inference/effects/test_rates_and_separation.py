@@ -132,3 +132,10 @@ def test_a_slope_says_that_it_leaves_out_a_jump():
     model = fr.ols("wage ~ age + I(age > 50)", fr.datasets.load("wages"))
     assert any("jumps of I(age > 50)" in note for note in model.slopes().notes)
     assert_allclose(model.slopes("I(age > 50)").estimate, model.params["I(age > 50)[T.True]"])
+
+
+def test_clustered_means_under_complete_separation_are_blank():
+    data = {"x": range(12), "y": [0] * 6 + [1] * 6, "g": list("ab") * 6, "ward": list("pqr") * 4}
+    with pytest.warns(fr.FormularegWarning):
+        means = fr.logit("y ~ x + g", data, cov_type="CR2", groups="ward").emmeans("g")
+    assert means.estimate.isna().all()
