@@ -1,13 +1,14 @@
 """The library's errors and warnings, and the wording that their messages share."""
 
 import difflib
+import math
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
-from numbers import Real
+from numbers import Integral, Real
 from types import FrameType
 
 import numpy as np
@@ -118,6 +119,15 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
     if not (value is None or isinstance(value, str | Real)) or value not in choices:
         allowed = listing(choices, most=len(choices))
         raise FormularegError(f"{option} must be one of {allowed}; got {value!r}.")
+
+
+def check_whole(
+    option: str, value: object, least: int, most: float = math.inf, *, reason: str = ""
+) -> None:
+    """Refuse an option's value unless it is a whole number in a range, with any `reason`."""
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
+        limits = f"from {least}" if math.isinf(most) else f"from {least} to {most:,}"
+        raise FormularegError(f"{option} must be a whole number {limits}{reason}; got {value!r}.")
 
 
 def check_alpha(alpha: float) -> None:

@@ -78,8 +78,8 @@ def differs_beside_fitted(new: Sample, fitted: Sample | None) -> Expression | No
         return depends_on_other_rows(new, new.values)
     for key, binding in _bindings(new, new.values):
         if not binding.plain:
-            some = _positions(fitted)[:: len(fitted) // _FITTED_ROWS + 1]
-            if not _gives_same_values(key, binding, [(fitted, some), (new, _positions(new))]):
+            some = fitted.positions_of()[:: len(fitted) // _FITTED_ROWS + 1]
+            if not _gives_same_values(key, binding, [(fitted, some), (new, new.positions_of())]):
                 return binding.expression
     return None
 
@@ -95,7 +95,7 @@ def check_unchanged(sample: Sample) -> None:
     for key, binding in _bindings(sample, keys):
         if binding.plain:
             continue
-        rows = _positions(sample)
+        rows = sample.positions_of()
         unused = np.delete(np.arange(len(sample.all_index)), rows)
         with suppress(DataError), quietly():
             values = _encoded(design, binding.names, [key], unused)[0]
@@ -126,10 +126,6 @@ def _factor(design: Design, key: str) -> Factor:
     return design.response if key == RESPONSE else design.factors[key]
 
 
-def _positions(sample: Sample) -> Ints:
-    return np.arange(len(sample.all_index)) if sample.positions is None else sample.positions
-
-
 def _bindings(sample: Sample, keys: Iterable[str]) -> Iterator[tuple[str, Binding]]:
     """Yield the factors that are more than a column as it stands."""
     design, names = sample.design, None
@@ -145,7 +141,7 @@ def _unlike_parts(sample: Sample, key: str, binding: Binding) -> Iterator[Ints]:
 
     They are the least, the greatest, the low and the high ones, and those that lack a value.
     """
-    used, values = _positions(sample), sample.values[key]
+    used, values = sample.positions_of(), sample.values[key]
     column = sample.used(values if values.ndim == 1 else values[0])
     is_low = column < column.mean()
     gaps = [sample.among_used(variable.missing) for variable in binding.inputs.values()]

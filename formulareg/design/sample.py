@@ -17,7 +17,7 @@ from formulareg.design.factor import Encoded, Factor
 from formulareg.errors import DataError
 from formulareg.formula.names import Namespace, portable
 from formulareg.formula.parse import Formula
-from formulareg.linalg.arrays import Codes, Floats, Ints, compacted
+from formulareg.linalg.arrays import Codes, Floats, Ints, Mask, compacted
 from formulareg.linalg.blocks import Block, RawRows
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -143,6 +143,18 @@ class Sample:
             picked = values[self.positions[rows]]
         return picked  # type: ignore[no-any-return]
 
+    def positions_of(self, rows: Ints | Mask | None = None) -> Ints:
+        """Return the positions among all rows of the rows used, or of some of them."""
+        if self.positions is not None:
+            return self.positions if rows is None else self.positions[rows]
+        if rows is None:
+            return np.arange(len(self.all_index))
+        return np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, dtype=np.intp)
+
+    def using(self, rows: Ints | Mask) -> "Sample":
+        """Return the sample with only some of its rows used, in their order. Nothing is copied."""
+        return replace(self, positions=self.positions_of(rows))
+
     def spread_out(self, values: Floats) -> Floats:
         """Give values for the rows used, along the last axis, a NaN for each other row."""
         if self.positions is None:
@@ -153,7 +165,7 @@ class Sample:
 
     def reordered(self, rows: Ints) -> "Sample":
         """Return the encoded values and weights of some of the rows used, for blocks to read."""
-        positions = rows if self.positions is None else self.positions[rows]
+        positions = self.positions_of(rows)
         values = {name: array.take(positions, axis=-1) for name, array in self.values.items()}
         weights = None if self.weights is None else self.weights.take(positions)
         extras = {option: extra.take(positions) for option, extra in self.extras.items()}
@@ -163,7 +175,7 @@ class Sample:
     def subset(self, rows: Ints | None = None) -> "Sample":
         """Return a sample that holds only the rows used, or some of them, with all its columns."""
         rows = np.arange(len(self)) if rows is None else rows
-        positions = rows if self.positions is None else self.positions[rows]
+        positions = self.positions_of(rows)
         return replace(
             self.reordered(rows),
             variables={name: one.take(positions) for name, one in self.variables.items()},
@@ -180,7 +192,7 @@ class Sample:
                 f"{purpose} needs every row that the counts stand for, and can take at most "
                 f"{MOST_EXPANDED:,}; here there are {counts.sum():,.0f}."
             )
-        positions = np.repeat(self.used(np.arange(len(self.all_index))), counts.astype(np.intp))
+        positions = np.repeat(self.positions_of(), counts.astype(np.intp))
         extras = {option: extra for option, extra in self.extras.items() if option != "counts"}
         return replace(self, positions=positions, extras=extras)
 

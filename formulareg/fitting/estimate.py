@@ -13,7 +13,7 @@ from formulareg.fitting.covariance.times import with_time
 from formulareg.fitting.dask_design import read_partitions
 from formulareg.fitting.dask_rows import Partitions, needs_all_rows
 from formulareg.fitting.fit import AnyFit, Fit
-from formulareg.fitting.source import FitData, InMemory
+from formulareg.fitting.source import FitData
 from formulareg.linalg.arrays import Ints
 
 
@@ -67,15 +67,13 @@ def change_covariance(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
     if groups is not None and isinstance(fit.source, Partitions):
         fit = replace(fit, source=fit.source.with_groups(groups))
     elif groups is not None:
-        fit = replace(fit, source=InMemory(with_groups(fit.rows("groups="), groups)))
+        fit = fit.with_rows(with_groups(fit.rows("groups="), groups))
     for option, given in options.extras.items():
         sample = fit.rows(f"{option}=")
         column, *others = with_groups(sample, given, option).groups
         if others:
             raise DataError(f"{option}= must be one column; got {len(others) + 1}.")
-        fit = replace(
-            fit, source=InMemory(replace(sample, extras=sample.extras | {option: column}))
-        )
+        fit = fit.with_rows(replace(sample, extras=sample.extras | {option: column}))
     return _announced(with_covariance(_timed(fit, options), options.kind, options.maxlags))
 
 
@@ -83,14 +81,12 @@ def _timed(fit: AnyFit, options: CovarianceOptions) -> AnyFit:
     """Give the rows their times, if the covariance needs any."""
     if options.kind not in SERIAL:
         return fit
-    sample = with_time(fit.rows(f'cov_type="{options.kind}"'), options.kind)
-    return replace(fit, source=InMemory(sample))
+    return fit.with_rows(with_time(fit.rows(f'cov_type="{options.kind}"'), options.kind))
 
 
 def refit_without(fit: Fit, positions: Ints) -> Fit:
     """Fit again without the rows at these positions among those used."""
     sample = fit.rows("without()")
     check_unchanged(sample)
-    exclude = positions if sample.positions is None else sample.positions[positions]
-    again = fit.refit(FitData.of(*prepare_subset(sample, exclude)))
+    again = fit.refit(FitData.of(*prepare_subset(sample, sample.positions_of(positions))))
     return finished_as(again, fit.covariance.kind, fit.covariance.maxlags)

@@ -232,6 +232,10 @@ class Fit(ABC):
         """Return the fit without its rows, as it can be sent to another process."""
         return replace(self, design=self.design.portable(), source=Detached())
 
+    def with_rows(self, sample: Sample) -> Self:
+        """Return the same fit, with its rows in another order or with further columns."""
+        return replace(self, source=InMemory(sample))
+
     def expanded(self, purpose: str) -> Self:
         """Return the same fit with each row repeated as often as it is counted."""
         if not self.row_counts.counted:

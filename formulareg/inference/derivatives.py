@@ -31,7 +31,7 @@ def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
     factor = design.response if key == RESPONSE else design.factors[key]
     if expression.bare:
         return np.ones((1, len(sample)))
-    positions = sample.used(np.arange(len(sample.all_index)))
+    positions = sample.positions_of()
     others = [n.label for n in expression.names if n.label in design.variables and n.label != name]
 
     def evaluate(values: Floats, rows: Ints) -> Floats:

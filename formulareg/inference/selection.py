@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from formulareg.data.variable import NOWHERE
 from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
-from formulareg.errors import DataError, FormularegError, check_choice, plural
+from formulareg.errors import DataError, FormularegError, check_choice, check_whole, plural
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.least_squares import LeastSquaresFit
@@ -95,10 +94,8 @@ def _first_term(fit: LeastSquaresFit) -> str:
 
 
 def _highest_degree(fit: LeastSquaresFit, variable: str, wanted: int | None) -> int:
-    if wanted is not None and not (isinstance(wanted, Integral) and 1 <= wanted <= HIGHEST_DEGREE):
-        raise FormularegError(
-            f"max_degree must be a whole number from 1 to {HIGHEST_DEGREE}; got {wanted!r}."
-        )
+    if wanted is not None:
+        check_whole("max_degree", wanted, 1, HIGHEST_DEGREE)
     sample = fit.rows("select_degree()")
     values = sample.numbers(variable)
     distinct = len(pd.unique(values[:4096]))

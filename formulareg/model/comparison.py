@@ -1,12 +1,12 @@
 """Several models together: nested F tests, and tables side by side."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from formulareg.errors import FormularegError, check_choice
+from formulareg.errors import FormularegError, check_choice, check_whole
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.inference.hypotheses.likelihood_ratio import nested_deviances
@@ -16,6 +16,7 @@ from formulareg.render import Summary, format_label
 from formulareg.reports.comparison import BRACKETS, TableOptions, side_by_side
 
 Models = Model | Iterable[Model]
+_MOST_DIGITS = 17  # that a float64 holds
 
 
 def _fits(models: tuple[object, ...], function: str) -> list[Fit]:
@@ -143,9 +144,9 @@ def compare(
     ]
     if len(headings) != len(fits):
         raise FormularegError(f"names= must have one name for each of the {len(fits)} models.")
-    _check_whole("digits", digits, 1)
+    check_whole("digits", digits, 1, _MOST_DIGITS)
     if decimals is not None:
-        _check_whole("decimals", decimals, 0)
+        check_whole("decimals", decimals, 0, _MOST_DIGITS)
     check_choice("brackets", brackets, tuple(BRACKETS))
     options = TableOptions(
         keep=None if keep is None else _names(keep),
@@ -161,11 +162,6 @@ def compare(
         rows={key: _own_row(key, row, len(fits)) for key, row in _mapping("rows", rows).items()},
     )
     return side_by_side(fits, headings, options)
-
-
-def _check_whole(option: str, value: object, least: int) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= 17):
-        raise FormularegError(f"{option} must be a whole number from {least} to 17; got {value!r}.")
 
 
 def _names(given: Any) -> list[str]:

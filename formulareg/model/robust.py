@@ -1,14 +1,13 @@
 """`rlm`, and the robust linear model that it returns."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
 
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles
-from formulareg.errors import FormularegError, check_choice
+from formulareg.errors import FormularegError, check_choice, check_whole
 from formulareg.fitting import estimate
 from formulareg.fitting.covariance import CovarianceOptions, refuse_for_rlm
 from formulareg.fitting.dask_rows import needs_all_rows
@@ -64,8 +63,7 @@ def rlm(
     """
     method = method.lower() if isinstance(method, str) else method
     check_choice("method", method, METHODS)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise FormularegError(f"seed must be a whole number from 0; got {seed!r}.")
+    check_whole("seed", seed, 0)
     refuse_for_rlm(cov_type if groups is None else "cluster")
     if absorb is not None:
         raise FormularegError(

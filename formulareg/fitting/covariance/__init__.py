@@ -1,13 +1,12 @@
 """Robust covariances. Each is a sandwich whose meat sums the rows' scores in its own way."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from formulareg.design.build import Roles
-from formulareg.errors import FormularegError, listing
+from formulareg.errors import FormularegError, check_whole, listing
 from formulareg.fitting.covariance.autocorrelated import autocorrelated
 from formulareg.fitting.covariance.clustered import clustered
 from formulareg.fitting.covariance.heteroskedastic import heteroskedastic
@@ -32,7 +31,7 @@ class CovarianceOptions:
     panel: Any = None
 
     def __post_init__(self) -> None:
-        kind, maxlags = self.kind, self.maxlags
+        kind = self.kind
         if self.groups is not None and kind not in CLUSTERED:
             raise FormularegError(
                 _NEED_BOTH + ' For "HAC", name the units with panel=.' * (kind == "HAC")
@@ -40,8 +39,8 @@ class CovarianceOptions:
         for option in ("maxlags", "time", "panel"):
             if getattr(self, option) is not None and kind not in SERIAL:
                 raise FormularegError(f'{option}= belongs to cov_type="HAC" or "DK". Pass one.')
-        if maxlags is not None and (not isinstance(maxlags, Integral) or maxlags < 0):
-            raise FormularegError(f"maxlags must be a whole number from 0; got {maxlags!r}.")
+        if self.maxlags is not None:
+            check_whole("maxlags", self.maxlags, 0)
 
     @property
     def kind(self) -> str:

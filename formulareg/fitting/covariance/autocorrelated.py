@@ -20,7 +20,6 @@ from formulareg.fitting.covariance.clustered import read_clusters
 from formulareg.fitting.covariance.times import in_time_order, ticks
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.source import InMemory
 from formulareg.fitting.working import block_rows
 from formulareg.linalg.arrays import Floats, Ints, rows_in_order
 from formulareg.linalg.threads import in_threads, row_products
@@ -78,7 +77,7 @@ def _driscoll_kraay(fit: Fit, sample: Sample, maxlags: int | None) -> Covariance
     times = sample.cells(time)[1]
     order, steps = in_time_order(ticks(time.name, times), None, time.name)
     lags, df = _lags(maxlags, len(times), len(times), "times")
-    by_time = replace(fit, source=InMemory(replace(fit.rows("time="), groups=(time,))))
+    by_time = fit.with_rows(replace(fit.rows("time="), groups=(time,)))
     found = read_clusters(by_time, with_balance=False)
     sums = found.scores[0].sums
     if not isinstance(sums, np.ndarray):

@@ -201,8 +201,7 @@ def with_new_offsets(sample: Sample, specification: Specification) -> Sample:
         extras[option] = sample.source[name if name in sample.source else option]
         complete[extras[option].missing] = False
     if not complete.all():
-        used = sample.used(np.arange(len(complete)))
-        sample = replace(sample, positions=used[complete[used]])
+        sample = sample.using(sample.used(complete))
     sample = replace(sample, extras=extras)
     check_extras(sample)
     return sample
@@ -243,4 +242,4 @@ def without_constant_levels(data: FitData, specification: Specification) -> tupl
             singletons=row_counts.singletons + int(counts[alone & ~constant].sum()),
             counted=row_counts.counted and int(kept.sum()),
         )
-        sample = replace(sample, positions=sample.used(np.arange(len(sample.all_index)))[kept])
+        sample = sample.using(kept)

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from formulareg.design.sample import Sample
 from formulareg.fitting.glm.likelihood import Likelihood, Observations
 from formulareg.fitting.glm.newton import STEPS_IN_A_ROUND, newton_from
 from formulareg.fitting.glm.passes import Passes, Solved
@@ -49,6 +50,12 @@ def constant_parameters(passes: Passes, average: float) -> Floats:
     return passes.solve(regression).parameters
 
 
+def _over(passes: Passes, some: Sample) -> Passes:
+    """Return passes with the same likelihood, over only some of the rows."""
+    row_counts = replace(passes.data.row_counts, used=len(some))
+    return Passes(FitData.of(some, row_counts), passes.likelihood)
+
+
 def _pilot_fit(passes: Passes, average: float) -> Floats | None:
     """Fit an evenly spaced few of many rows in memory. Return None unless that goes smoothly."""
     data, specification = passes.data, passes.likelihood.specification
@@ -59,8 +66,7 @@ def _pilot_fit(passes: Passes, average: float) -> Floats | None:
     if len(sample) < 4 * PILOT_ROWS or not is_safe:
         return None
     stride = (len(sample) // PILOT_ROWS) | 1
-    some = sample.reordered(np.arange(0, len(sample), stride))
-    pilot = Passes(FitData.of(some, replace(data.row_counts, used=len(some))), passes.likelihood)
+    pilot = _over(passes, sample.reordered(np.arange(0, len(sample), stride)))
     solved = starting_solution(pilot, average)
     progress = newton_from(pilot, solved).run(solved.parameters, STEPS_IN_A_ROUND)
     return progress.parameters if progress.converged and not len(solved.null) else None
@@ -71,13 +77,11 @@ def _absorbed_pilot(passes: Passes, average: float) -> Solved | None:
 
     The absorbed effects are left at 0.
     """
-    data, sample = passes.data, passes.data.source.whole("absorb=")
+    sample = passes.data.source.whole("absorb=")
     codes, stride = max(passes.codes, key=np.max), len(sample) // (2 * PILOT_ROWS)
     if not 4 <= stride <= codes.max() // 10:
         return None
-    rows = np.flatnonzero(codes % stride == 0)
-    some = replace(sample, positions=rows if sample.positions is None else sample.positions[rows])
-    pilot = Passes(FitData.of(some, replace(data.row_counts, used=len(some))), passes.likelihood)
+    pilot = _over(passes, sample.using(codes % stride == 0))
     solved, size = starting_solution(pilot, average), passes.layout.size
     if len(solved.null):
         return None

@@ -104,8 +104,7 @@ def solve_reweighted(sample: Sample, weights: Floats | None = None) -> Solution:
     if weights is not None:
         sample = reweighted(sample, weights)
         if not weights.all():
-            positions = sample.used(np.arange(len(sample.all_index)))
-            sample = replace(sample, positions=positions[weights > 0])
+            sample = sample.using(weights > 0)
     layout, count = sample.design.columns.layout, int(sample.counts_or_ones().sum())
     return solve_rows(InMemory(sample), layout, count, shift=_rough_medians(sample))
 

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from numbers import Integral
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,8 @@ from scipy import linalg, special
 
 from formulareg.data.variable import ranks
 from formulareg.design.sample import Sample
-from formulareg.errors import FormularegError, warn
+from formulareg.errors import check_whole, warn
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.source import InMemory
 from formulareg.linalg.arrays import Floats
 from formulareg.probability.quadratic_form import chance_negative
 
@@ -66,8 +64,7 @@ class _Residuals:
 def residual_tests(fit: Fit, lags: int) -> pd.DataFrame:
     """Tabulate the tests. Each is NaN where the residuals are too few, or are all rounding."""
     most = max(min(fit.df_resid - 1, MOST_LAGGED_VALUES // fit.nobs, MOST_LAGS), 1)
-    if not isinstance(lags, Integral) or not 1 <= lags <= most:
-        raise FormularegError(f"lags must be a whole number from 1 to {most:,} here; got {lags!r}.")
+    check_whole("lags", lags, 1, most, reason=" here")
     fit = _in_time_order(fit.expanded("diagnostics()"))
     sample = fit.working.rows("diagnostics()")
     outcomes = [_UNDEFINED] * len(_TESTS)
@@ -90,8 +87,7 @@ def _in_time_order(fit: Fit) -> Fit:
         return fit
     keys = [sample.cells(sample.extras[key]) for key in ("time", "panel") if key in sample.extras]
     order = np.lexsort([ranks(levels)[codes] for codes, levels in keys])
-    positions = sample.used(np.arange(len(sample.all_index)))[order]
-    return replace(fit, source=InMemory(replace(sample, positions=positions)))
+    return fit.with_rows(sample.using(order))
 
 
 def _explained(gram: Floats, products: Floats, floor: float) -> tuple[float, int]:

@@ -5,12 +5,11 @@ import itertools
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
-from formulareg.errors import FormularegError, listing, warn
+from formulareg.errors import FormularegError, check_whole, listing, warn
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.links import IDENTITY
@@ -44,9 +43,9 @@ class Sides(NamedTuple):
 
 def equations(fit: Fit, digits: int | None) -> tuple[list[Sides], list[str]]:
     """Return a fit's equation, or one for each group of a curve, and what a reader must know."""
-    if digits is not None and not (isinstance(digits, Integral) and 1 <= digits <= MOST_DIGITS):
-        raise FormularegError(f"digits= is a whole number from 1 to {MOST_DIGITS}; got {digits!r}.")
-    digits = digits and int(digits)
+    if digits is not None:
+        check_whole("digits", digits, 1, MOST_DIGITS)
+        digits = int(digits)
     if isinstance(fit, NonlinearFit):
         return _curves(fit, digits), list(fit.cautions())
     powers, symbols, needed = _plain_powers(fit, "equation()")

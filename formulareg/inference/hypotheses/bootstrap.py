@@ -7,12 +7,11 @@ the null value, so the same draws test every value (Roodman, MacKinnon, Nielsen 
 
 import math
 from collections.abc import Callable, Iterator
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from formulareg.errors import DataError, FormularegError, check_alpha
+from formulareg.errors import DataError, FormularegError, check_alpha, check_whole
 from formulareg.fitting.covariance.bias_reduced import (
     MOST_VALUES,
     cluster_cross_products,
@@ -69,10 +68,7 @@ def _checked_clusters(fit: Fit, draws: object, alpha: float) -> int:
     check_alpha(alpha)
     if fit.resists_outliers:
         raise FormularegError("bootstrap_test() is not available for rlm(). Use t_test().")
-    if not isinstance(draws, Integral) or not FEWEST_DRAWS <= int(draws) <= MOST_DRAWS:
-        raise FormularegError(
-            f"draws must be a whole number from {FEWEST_DRAWS} to {MOST_DRAWS:,}; got {draws!r}."
-        )
+    check_whole("draws", draws, FEWEST_DRAWS, MOST_DRAWS)
     if len(fit.covariance.clusters) != 1 or fit.covariance.kind == "DK":
         raise FormularegError(
             "bootstrap_test() needs one way of clustering. Fit with it, as in "

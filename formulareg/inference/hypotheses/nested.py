@@ -177,7 +177,7 @@ def _weights(sample: Sample) -> Floats:
 def _aligned(fit: Fit, largest: Fit) -> _Model:
     order, sample = row_order(fit, largest), fit.working.rows(PURPOSE)
     if not isinstance(order, slice):
-        sample = replace(sample, positions=sample.used(np.arange(len(sample.all_index)))[order])
+        sample = sample.using(order)
     return _Model(fit, sample, fit.residuals[order])
 
 

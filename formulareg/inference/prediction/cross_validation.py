@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from formulareg.design.build import prepare_subset, with_groups
 from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import encode_rows
 from formulareg.design.sample import Sample
-from formulareg.errors import DataError, FormularegError, plural, quietly, warn
+from formulareg.errors import DataError, FormularegError, check_whole, plural, quietly, warn
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import FitData
 from formulareg.inference.effects.scales import scale_notes
@@ -38,11 +37,8 @@ def cross_validate(fit: Fit, folds: int, groups: object, seed: int) -> ResultFra
         raise FormularegError("cross_validate() takes one column for groups=.")
     units = pd.factorize(sample.groups[0].cells[0])[0] if sample.groups else np.arange(len(sample))
     count, unit = int(units.max()) + 1, "group" if sample.groups else "row"
-    if not (isinstance(folds, Integral) and 2 <= folds <= min(count, MOST_FOLDS)):
-        raise FormularegError(
-            f"folds must be a whole number from 2 to {min(count, MOST_FOLDS):,}, since there are "
-            f"{plural(count, unit)} and the limit is {MOST_FOLDS:,}; got {folds!r}."
-        )
+    reason = f", since there are {plural(count, unit)} and the limit is {MOST_FOLDS:,}"
+    check_whole("folds", folds, 2, min(count, MOST_FOLDS), reason=reason)
     fold_of_row = (np.random.default_rng(seed).permutation(count) % folds)[units]
     losses = np.full((3, len(sample)), np.nan)
     for fold in range(folds):
