@@ -10,7 +10,8 @@ from formulareg.inference.equation.written import Equation
 from formulareg.model.base import Model
 from formulareg.model.comparison import anova, compare
 from formulareg.model.degree import DegreeSelection, select_degree
-from formulareg.model.generalized import GeneralizedLinearModel, glm, logit, poisson, probit
+from formulareg.model.generalized import glm, logit, poisson, probit
+from formulareg.model.generalized_result import GeneralizedLinearModel
 from formulareg.model.linear import LinearModel, ols
 from formulareg.model.nonlinear import NonlinearModel, nls
 from formulareg.model.regression_to_mean import RegressionToMean, regression_to_mean

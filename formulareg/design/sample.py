@@ -243,6 +243,10 @@ class Sample:
             return counts if precisions is None else precisions
         return precisions * counts
 
+    def row_weights_or_ones(self) -> Floats:
+        """Return the `row_weights`, which are all 1 if there are no weights and no counts."""
+        return np.ones(len(self)) if (weights := self.row_weights()) is None else weights
+
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and greatest value of each number or date that a numeric factor reads."""

@@ -1,57 +1,32 @@
-"""The frozen record of a fit, and the few things that each estimator supplies to it.
+"""`Fit`: the few things that each estimator supplies, and what follows from them.
 
-All inference, and every report and plot, is drawn from this record: from its `estimates`, from its
-`working` regression, and from the methods that an estimator overrides.
+All inference, and every report and plot, is drawn from a fit's `estimates`, from its `working`
+regression, and from the methods here. Their defaults are those of least squares.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from formulareg.data.dataset import GIVEN_WEIGHTS
 from formulareg.data.variable import NOWHERE
-from formulareg.design.columns import Columns
-from formulareg.design.new_rows import depends_on_other_rows, differs_beside_fitted, encode_rows
-from formulareg.design.rows import RowCounts
-from formulareg.design.sample import Design, Sample
+from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, check_choice, listing
-from formulareg.fitting.absorb import Absorption
-from formulareg.fitting.estimates import CLASSICAL, Covariance, Estimates
+from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.links import IDENTITY, Link
-from formulareg.fitting.source import Detached, FitData, InMemory, Source, Transformed
+from formulareg.fitting.record import FitRecord
+from formulareg.fitting.source import FitData, Transformed
 from formulareg.fitting.working import WorkingRegression
 from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.linalg.solver import Solution
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
-@dataclass(frozen=True, eq=False)
-class Fit(ABC):
-    """A fitted model of any kind.
-
-    Attributes
-    ----------
-    design, source
-        The design and the rows as the user wrote them, whatever is absorbed or reweighted.
-    solution
-        The solver's record of the working regression. Nothing above ``fitting/`` reads it, but to
-        store it.
-    """
-
-    design: Design
-    source: Source
-    solution: Solution
-    row_counts: RowCounts
-    weights_name: str | None = None
-    covariance: Covariance = CLASSICAL
-    absorption: Absorption | None = None
+class Fit(FitRecord, ABC):
+    """A fitted model of any kind."""
 
     # What an estimator must supply
 
@@ -77,9 +52,7 @@ class Fit(ABC):
 
     has_linear_predictor: ClassVar[bool] = True  # whether the mean is a function of X b
     has_normal_errors: ClassVar[bool] = True  # whether a new observation has a prediction interval
-    resists_outliers: ClassVar[bool] = (
-        False  # if so, it has its own covariance, and only Wald tests
-    )
+    resists_outliers: ClassVar[bool] = False  # if so, it has its own covariance and only Wald tests
 
     @property
     def link(self) -> Link:
@@ -90,6 +63,26 @@ class Fit(ABC):
     def ratio_name(self) -> str | None:
         """What exp() of a difference in the linear predictor is, if it is a ratio."""
         return {"log": "ratio", "logit": "odds ratio"}.get(self.link.name)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the likelihood is a probability, rather than a density."""
+        return False
+
+    @property
+    def is_binomial(self) -> bool:
+        """Whether the mean is the probability of a success."""
+        return False
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether the likelihood has no maximum, so that some estimates are infinite."""
+        return False
+
+    @property
+    def offset_columns(self) -> dict[str, str]:
+        """The names of any offset and exposure, by option."""
+        return {}
 
     def offsets(self, sample: Sample) -> Floats | float:
         """Return the known part of each row's linear predictor; 0 if the sample has none."""
@@ -162,6 +155,10 @@ class Fit(ABC):
             self.working.fill_predictions(sample, out, None)
         out[1] *= self.estimates.dispersion
 
+    def least_ssr(self, means: Floats, sample: Sample) -> float:
+        """Return the least sum of squares that this model leaves of other `means` in its rows."""
+        return float(sample.row_weights_or_ones() @ self.working.unexplained(sample, means) ** 2)
+
     def profile(self, position: int) -> Callable[[float], float]:
         """Return the rise in the deviance, by the value at which one coefficient is held.
 
@@ -205,11 +202,6 @@ class Fit(ABC):
             return self.known_dispersion
         return self.solution.ssr / self.df_resid if self.df_resid > 0 else math.nan
 
-    @cached_property
-    def columns(self) -> Columns:
-        """The columns that have a coefficient: the design's, less an absorbed intercept."""
-        return self.absorption.columns(self.design) if self.absorption else self.design.columns
-
     # What follows from those
 
     @cached_property
@@ -227,73 +219,6 @@ class Fit(ABC):
         """The weighted least-squares problem that gives scores and leverages."""
         source = Transformed(self.source, self.detached().working_rows)
         return WorkingRegression(source, self.columns, self.solution)
-
-    def detached(self) -> Self:
-        """Return the fit without its rows, as it can be sent to another process."""
-        return replace(self, design=self.design.portable(), source=Detached())
-
-    def with_rows(self, sample: Sample) -> Self:
-        """Return the same fit, with its rows in another order or with further columns."""
-        return replace(self, source=InMemory(sample))
-
-    def expanded(self, purpose: str) -> Self:
-        """Return the same fit with each row repeated as often as it is counted."""
-        if not self.row_counts.counted:
-            return self
-        source = InMemory(self.rows(purpose).expanded(purpose))
-        return replace(self, source=source, row_counts=replace(self.row_counts, counted=0))
-
-    @property
-    def weights_column(self) -> str | None:
-        """The column that holds the weights, if they are a column of the data."""
-        return None if self.weights_name == GIVEN_WEIGHTS else self.weights_name
-
-    @property
-    def has_sigma(self) -> bool:
-        """Whether the weights are 1 / σ², for known standard deviations σ."""
-        return self.row_counts.with_sigma > 0
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self.row_counts.used
-
-    @property
-    def rank(self) -> int:
-        """The number of coefficients that are not aliased."""
-        return len(self.solution.basis)
-
-    @property
-    def parameters(self) -> int:
-        """The number of coefficients and absorbed effects that were estimated."""
-        return self.rank + (self.absorption.df if self.absorption else 0)
-
-    @property
-    def df_model(self) -> int:
-        """The number of coefficients beside the constant."""
-        return self.rank - self.solution.has_constant
-
-    @property
-    def df_resid(self) -> int:
-        """The residual degrees of freedom."""
-        return max(self.nobs - self.parameters, 0)
-
-    @property
-    def nearly_aliased(self) -> list[str]:
-        """The columns that have a coefficient, though earlier ones match them to seven digits."""
-        solution, layout = self.solution, self.columns.layout
-        kept, lengths = np.flatnonzero(solution.kept), solution.lengths
-        means = solution.shift[layout.subterm_of] * lengths[layout.lower_order_of]
-        # A column that merely lies far from 0, as times do, is close to none but the constant.
-        limits = np.minimum(1e-7 * np.hypot(lengths, means), 1e-4 * lengths)[kept]
-        close = kept[np.abs(solution.coordinates[np.arange(len(kept)), kept]) < limits]
-        pairs, chosen = zip(self.columns.names, self.columns.working, strict=True), set(close)
-        return [name for name, position in pairs if position in chosen]
-
-    @property
-    def has_constant(self) -> bool:
-        """Whether the columns or the absorbed effects span the constant."""
-        return self.solution.has_constant or self.absorption is not None
 
     @property
     def is_perfect(self) -> bool:
@@ -320,10 +245,6 @@ class Fit(ABC):
         """Schwarz's criterion."""
         return math.log(self.nobs) * self.likelihood_parameters - 2 * self.log_likelihood
 
-    def by_coefficient(self, matrix: Floats) -> Floats:
-        """Turn rows of the design into combinations of the coefficients."""
-        return matrix[:, matrix.shape[1] - len(self.columns.names) :]
-
     def linearised(self, values: Floats, gradient: Floats) -> Floats:
         """Write functions of the coefficients as gᵀb + c, with a row [g, c] for each.
 
@@ -337,28 +258,6 @@ class Fit(ABC):
         check_choice("scale", scale, ("response", "link"))
         return self.link if scale == "response" else IDENTITY
 
-    def rows(self, purpose: str) -> Sample:
-        """Return all the fitted rows, or refuse `purpose` by name if they are on Dask."""
-        return self.source.whole(purpose)
-
-    @property
-    def rows_in_memory(self) -> Sample | None:
-        """All the fitted rows, unless they are on Dask."""
-        return self.rows("") if isinstance(self.source, InMemory) else None
-
-    def refuse_if_absorbed(self, purpose: str) -> None:
-        """Refuse what needs a coefficient, or a leverage, for the absorbed levels."""
-        if self.absorption:
-            raise FormularegError(
-                f"{purpose} is not available with absorb=, which estimates no variance for the "
-                "absorbed effects. Put the factor in the formula instead, as in C(firm)."
-            )
-
-    @property
-    def new_columns(self) -> list[str]:
-        """The columns that new rows may need."""
-        return self.design.predictors
-
     def refuse_if_curve(self, purpose: str) -> None:
         """Refuse what needs the mean to be a sum of terms."""
         if not self.has_linear_predictor:
@@ -366,35 +265,6 @@ class Fit(ABC):
                 f"{purpose} has no meaning for a curve, which is not a sum of terms. Test its "
                 "parameters with f_test() or fr.anova(smaller, larger); see them in cov_params()."
             )
-
-    def encode(self, data: object) -> Sample:
-        """Encode new rows as the fitted ones were. Incomplete ones are not among those used."""
-        design = self.design
-        is_array = isinstance(data, np.ndarray) and not data.dtype.names
-        if is_array or isinstance(data, Real | str | list | tuple | range):
-            columns = ", ".join(f"{name!r}: ..." for name in design.predictors[:8])
-            raise FormularegError(
-                f"New rows need their columns' names. Pass a frame, or a dict: {{{columns}}}."
-            )
-        name = self._not_by_row
-        if name is None:
-            new = encode_rows(design, data)
-            if not (expression := differs_beside_fitted(new, self.rows_in_memory)):
-                return new
-            name = expression.name
-        raise design.formula.error(
-            design.formula.factors[name],
-            f"{name} cannot be repeated on new data: it depends on more "
-            "than its own row, or on a variable that has changed. Use center(x), standardize(x) "
-            "or a summary such as x.median() in the formula, or make it a column before fitting.",
-        )
-
-    @cached_property
-    def _not_by_row(self) -> str | None:
-        if (sample := self.rows_in_memory) is None:  # partitions are checked as they are fitted
-            return None
-        expression = depends_on_other_rows(sample, sample.design.factors)
-        return expression.name if expression else None
 
 
 def group_means(values: Floats | float, groups: Ints, weights: Floats) -> Floats:

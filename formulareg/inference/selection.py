@@ -15,7 +15,6 @@ from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError, check_choice, check_whole, plural
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.least_squares import LeastSquaresFit
 from formulareg.formula.syntax import as_written
 from formulareg.formula.transforms import HIGHEST_DEGREE
@@ -181,7 +180,7 @@ def plain_name(name: str) -> str:
 def comparable_aic(fits: Sequence[Fit]) -> Criteria:
     """Return AICs, with the Jacobian of each response's transform where these differ."""
     aic = [math.nan if fit.is_exact else fit.aic for fit in fits]
-    discrete = {isinstance(fit, GeneralizedFit) and fit.is_discrete for fit in fits}
+    discrete = {fit.is_discrete for fit in fits}
     if True in discrete:  # a probability is the same on any scale, so it takes no Jacobian
         rows = _same_rows(fits)
         return Criteria(aic, None, rows, not rows or _same_values(fits, None), len(discrete) == 1)

@@ -3,7 +3,7 @@
 Stored files name each kind of model as a class of this package, wherever it is defined.
 """
 
-from formulareg.model.generalized import GeneralizedLinearModel
+from formulareg.model.generalized_result import GeneralizedLinearModel
 from formulareg.model.linear import LinearModel
 from formulareg.model.nonlinear import NonlinearModel
 from formulareg.model.robust import RobustLinearModel

@@ -1,4 +1,4 @@
-"""Refuse responses, trials and offsets that a model cannot have, and leave out constant levels."""
+"""Refuse responses, trials and offsets that a model cannot have."""
 
 import math
 from collections.abc import Callable
@@ -11,9 +11,7 @@ from formulareg.design.columns import RESPONSE
 from formulareg.design.rows import describe_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError
-from formulareg.fitting.glm.families import (
-    Gamma,
-)
+from formulareg.fitting.glm.families import Gamma
 from formulareg.fitting.glm.specification import OFFSETS, Specification
 from formulareg.fitting.source import FitData, rough_means
 from formulareg.linalg.arrays import Floats, Mask
@@ -205,41 +203,3 @@ def with_new_offsets(sample: Sample, specification: Specification) -> Sample:
     sample = replace(sample, extras=extras)
     check_extras(sample)
     return sample
-
-
-def without_constant_levels(data: FitData, specification: Specification) -> tuple[FitData, int]:
-    """Leave out the absorbed levels whose outcome never varies, and count their rows.
-
-    Such a level's effect is infinite, and its rows say nothing of the coefficients. Leaving them
-    out can make other levels constant, or leave them with one row, and those go too.
-    """
-    sample, row_counts, constant_rows = data.source.whole("absorb="), data.row_counts, 0
-    while True:
-        sides, counts = (
-            specification.family.boundary(specification.response(sample)),
-            sample.counts(),
-        )
-        constant, alone = np.zeros((2, len(sample)), dtype=bool)
-        for codes, _ in map(sample.cells, sample.absorbed):
-            codes = codes.astype(np.intp)
-            sizes = np.bincount(codes, counts)
-            totals = np.bincount(codes, sides if counts is None else sides * counts)
-            for rows, levels in ((constant, np.abs(totals) == sizes), (alone, sizes == 1)):
-                if levels.any():
-                    rows |= levels[codes]
-        if (kept := ~(constant | alone)).all():
-            return FitData.of(sample, row_counts), constant_rows
-        if not kept.any():
-            raise DataError(
-                "No rows are left to fit: the outcome never varies within the levels of an "
-                "absorbed factor. Absorb a factor with larger levels."
-            )
-        counts = sample.counts_or_ones()
-        constant_rows += int(counts[constant].sum())
-        row_counts = replace(
-            row_counts,
-            used=int(counts[kept].sum()),
-            singletons=row_counts.singletons + int(counts[alone & ~constant].sum()),
-            counted=row_counts.counted and int(kept.sum()),
-        )
-        sample = sample.using(kept)

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import special
 
 from formulareg.design.sample import Sample
-from formulareg.errors import DataError
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.checks import overview, with_new_offsets, without_constant_levels
+from formulareg.fitting.glm.checks import overview, with_new_offsets
 from formulareg.fitting.glm.irls import maximise
 from formulareg.fitting.glm.likelihood import MOVED, Likelihood
 from formulareg.fitting.glm.measures import Measures, measure
@@ -23,8 +21,9 @@ from formulareg.fitting.glm.separation import (
     describe_separation,
     limits_of_new_rows,
     separation_note,
+    without_constant_levels,
 )
-from formulareg.fitting.glm.specification import Specification, offsets_of
+from formulareg.fitting.glm.specification import OFFSETS, Specification, offsets_of
 from formulareg.fitting.glm.submodels import Submodels
 from formulareg.fitting.links import Link
 from formulareg.fitting.source import FitData, InMemory
@@ -33,21 +32,15 @@ from formulareg.linalg.arrays import Floats, Mask
 # Overdispersion is clear if the variance is this many times the model's, with so small a p-value.
 CLEAR_RATIO, CLEAR_PVALUE = 1.2, 0.001
 
-_NAMES = {
-    ("binomial", "logit"): "Logistic",
-    ("binomial", "probit"): "Probit",
-    ("binomial", "cloglog"): "Complementary log-log",
-    ("binomial", "log"): "Log-binomial",
-}
-
 
 def fit_glm(specification: Specification, data: FitData) -> "GeneralizedFit":
     """Fit rows by maximum likelihood, with the classical covariance and no warnings."""
-    found, constant_rows = overview(data, specification), 0
+    seen, constant_rows = overview(data, specification), 0
     if data.absorbs:
-        data, constant_rows = without_constant_levels(data, found.specification)
-    likelihood = Likelihood(found.specification, found.shift)
-    passes, first, last = maximise(Passes(data, likelihood), found.average)
+        data, constant_rows = without_constant_levels(data, seen.specification)
+    likelihood = Likelihood(seen.specification, seen.shift)
+    passes, first, last = maximise(Passes(data, likelihood), seen.average)
+    separation = describe_separation(passes, first, last) if passes.likelihood.separating else None
     fit = GeneralizedFit(
         data.design,
         data.source,
@@ -56,10 +49,8 @@ def fit_glm(specification: Specification, data: FitData) -> "GeneralizedFit":
         data.weights_name,
         absorption=last.absorption,
         likelihood=passes.likelihood,
-        average_response=found.average,
-        separation=describe_separation(passes, first, last)
-        if passes.likelihood.separating
-        else None,
+        average_response=seen.average,
+        separation=separation,
         constant_rows=constant_rows,
     )
     return fit if isinstance(data.source, InMemory) else replace(fit, known_measures=fit.measures)
@@ -93,12 +84,7 @@ class GeneralizedFit(Fit):
     @property
     def title(self) -> str:
         """The model's usual name."""
-        given = self.specification
-        family = given.family_name.replace("_", " ").replace("quasi", "quasi-").capitalize()
-        name = _NAMES.get((given.family_name, given.link_name), family.replace("-p", "-P"))
-        if given.link_name != given.family.links[0] and name == family:
-            name += f" ({given.link_name} link)"
-        return f"{name}{' (Firth)' * (given.method == 'firth')} regression"
+        return self.specification.title
 
     @property
     def link(self) -> Link:
@@ -117,6 +103,16 @@ class GeneralizedFit(Fit):
     def is_discrete(self) -> bool:
         """Whether the likelihood is a probability, rather than a density."""
         return self.specification.family.is_discrete
+
+    @property
+    def is_binomial(self) -> bool:
+        """Whether the mean is the probability of a success."""
+        return self.specification.is_binomial
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether the likelihood has no maximum."""
+        return self.separation is not None
 
     def refit(self, data: FitData) -> "GeneralizedFit":
         """Fit other rows, or another design, with the same family."""
@@ -142,6 +138,12 @@ class GeneralizedFit(Fit):
         regression = self.likelihood.working(self.solved.parameters, root)
         return super().working_rows(self.likelihood.regression_rows(regression, sample))
 
+    @property
+    def offset_columns(self) -> dict[str, str]:
+        """The names of any offset and exposure, by option."""
+        columns = self.specification.columns
+        return {option: columns[option] for option in OFFSETS if option in columns}
+
     def offsets(self, sample: Sample) -> Floats | float:
         """Return the offset plus the logarithm of the exposure."""
         return offsets_of(sample)
@@ -153,8 +155,8 @@ class GeneralizedFit(Fit):
     def fitted_of(self, sample: Sample) -> Floats:
         """Return the fitted means of some of the fitted rows."""
         eta = np.empty(len(sample))
-        for found in self.likelihood.observations(sample):
-            eta[found.rows] = found.limiting_eta(self.solved.parameters)
+        for block in self.likelihood.observations(sample):
+            eta[block.rows] = block.limiting_eta(self.solved.parameters)
         return self.link.inverse(eta)
 
     @property
@@ -301,38 +303,26 @@ class GeneralizedFit(Fit):
 
     def statistics(self) -> dict[str, float]:
         """Return the deviances, Pearson's χ², the pseudo R² and any θ."""
-        names = "deviance", "null_deviance", "pearson_chi2"
-        found = dict(zip(names, self.measures, strict=False))
-        found["pseudo_rsquared"] = self.pseudo_rsquared
+        statistics = {
+            "deviance": self.measures.deviance,
+            "null_deviance": self.measures.null_deviance,
+            "pearson_chi2": self.measures.pearson_chi2,
+            "pseudo_rsquared": self.pseudo_rsquared,
+        }
         if self.specification.family_name == "negative_binomial":
-            found["theta"] = self.specification.theta
-        return found
+            statistics["theta"] = self.specification.theta
+        return statistics
 
     # What the user must know
 
     @property
     def is_overdispersed(self) -> bool:
         """Whether counts clearly vary more than their family allows."""
-        given = self.specification
-        if not (
-            given.family_name == "poisson" or (given.family_name == "binomial" and given.has_trials)
-        ):
-            return False
-        if not (given.holds_counts or given.is_binomial) or not self.pearson_ratio > CLEAR_RATIO:
-            return False
-        *_, statistic, df = self.measures
-        return bool(special.chdtrc(df, statistic) < CLEAR_PVALUE)
-
-    def check_covariance(self) -> None:
-        """Refuse the classical covariance of a model for counts, if the response is not counts."""
-        given = self.specification
-        is_for_counts = given.family_name in ("poisson", "negative_binomial")
-        if is_for_counts and not given.holds_counts and self.covariance.meat is None:
-            raise DataError(
-                f"The response {self.design.response.name} is not whole numbers, so its variance "
-                "is not that of counts. For a rate, model the counts, with exposure=. For any "
-                'other response from 0 up, pass cov_type="HC1".'
-            )
+        return (
+            self.specification.fixes_the_spread
+            and self.pearson_ratio > CLEAR_RATIO
+            and self.measures.spread_pvalue < CLEAR_PVALUE
+        )
 
     def cautions(self) -> Iterator[str]:
         """Yield any aliasing and separation, and say if θ is infinite."""

@@ -41,13 +41,12 @@ class Maximum(NamedTuple):
 def maximise(passes: Passes, average: float) -> Maximum:
     """Fit from starting values. `average` is the mean of the response."""
     first = solved = first_solution(passes, average)
-    while not isinstance(found := _iterate(passes, solved, average), Solved):
-        separating = (*passes.likelihood.separating, found)
-        passes = Passes(passes.data, replace(passes.likelihood, separating=separating))
+    while not isinstance(last := _iterate(passes, solved, average), Solved):
+        passes = passes.with_separating(*passes.likelihood.separating, last)
         solved = starting_solution(passes, average)
     if passes.likelihood.specification.family_name == "negative_binomial":
-        passes, found = _with_theta(passes, found, average)
-    return Maximum(passes, first, found)
+        passes, last = _with_theta(passes, last, average)
+    return Maximum(passes, first, last)
 
 
 def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
@@ -95,8 +94,8 @@ def _check_interior(passes: Passes, parameters: Floats, average: float) -> None:
     """Refuse a fit that has come to rest where some probability or expected count is 0 or 1."""
     specification = passes.likelihood.specification
 
-    def least_room(found: Observations) -> float:
-        eta = found.eta(parameters)
+    def least_room(block: Observations) -> float:
+        eta = block.eta(parameters)
         if specification.link_name == "log":
             return float(-eta.max())
         return float(np.minimum(eta / average, 1 - eta if specification.is_binomial else 1).min())

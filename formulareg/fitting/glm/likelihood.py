@@ -36,7 +36,7 @@ class Observations:
     """
 
     rows: slice
-    block: Block
+    columns: Block
     response: Floats
     prior_weights: Floats | float
     weights: Floats | float
@@ -48,7 +48,7 @@ class Observations:
 
     def times(self, parameters: Floats) -> Floats:
         """Return xθ for a vector θ, or for each row θ of a matrix."""
-        result = self.block.times(parameters)
+        result = self.columns.times(parameters)
         for levels in self.levels:
             result += parameters.take(levels, axis=-1)
         return result
@@ -78,9 +78,9 @@ class Observations:
 
     def as_regression(self, response: Floats, weights: Floats) -> Block:
         """Return the block with another response and other weights."""
-        self.block.values[self.block.layout.row_of[-1]] = response
-        self.block.weights = weights
-        return self.block
+        self.columns.values[self.columns.layout.row_of[-1]] = response
+        self.columns.weights = weights
+        return self.columns
 
 
 Regression = Callable[[Observations], tuple[Floats, Floats]]  # gives a response and its weights
@@ -109,18 +109,18 @@ class Likelihood:
         """Yield a sample's rows in blocks. `levels` are its `absorbed_levels`, if known."""
         given, levels = self.specification, absorbed_levels(sample) if levels is None else levels
         for rows in sample.slices():
-            block = Block(layout or sample.design.columns.layout, sample.raw(rows), self.shift)
+            columns = Block(layout or sample.design.columns.layout, sample.raw(rows), self.shift)
             weights, trials = given.weights(sample, rows), given.trials_of(sample, rows)
             response, offsets = given.response(sample, rows), offsets_of(sample, rows)
             some_levels = [codes[rows] for codes in levels]
             counts = 1.0 if (counted := sample.counts(rows)) is None else counted
-            found = Observations(
-                rows, block, response, weights, weights, counts, trials, offsets, some_levels
+            block = Observations(
+                rows, columns, response, weights, weights, counts, trials, offsets, some_levels
             )
             if self.separating:
-                found.limits = self.limits(found.times)
-                found.weights = weights * (found.limits == 0)
-            yield found
+                block.limits = self.limits(block.times)
+                block.weights = weights * (block.limits == 0)
+            yield block
 
     def limits(self, times: Callable[[Floats], Floats]) -> Floats:
         """Return the sign of each row's infinite η, or 0, from a function that gives xθ."""
@@ -129,17 +129,17 @@ class Likelihood:
         first: Floats = moves[(moves != 0).argmax(axis=0), np.arange(moves.shape[1])]
         return np.sign(first)
 
-    def terms(self, found: Observations, eta: Floats, root: Floats | None = None) -> Terms:
+    def terms(self, block: Observations, eta: Floats, root: Floats | None = None) -> Terms:
         """Evaluate the likelihood for a weight of 1. `root`, R⁻ᵀ, adds Firth's penalty.
 
         The penalty adds h/2 × d log w / dη to a row's score, for leverage h and working weight w.
         For the logit link that is as if the row had h more trials, half of them successes.
         """
         family = self.specification.family
-        terms = family.terms(found.response, eta)
+        terms = family.terms(block.response, eta)
         if root is None:
             return terms
-        whitened = found.times(root)
+        whitened = block.times(root)
         leverages = terms.expected * np.einsum("ij,ij->j", whitened, whitened)
         score = terms.score + leverages / 2 * family.log_information_slope(eta)
         observed = terms.observed
@@ -150,18 +150,18 @@ class Likelihood:
     def working(self, parameters: Floats, root: Floats | None = None) -> Regression:
         """Return the regression whose solution is the next step of Fisher scoring."""
 
-        def regression(found: Observations) -> tuple[Floats, Floats]:
-            return self.working_at(found, found.eta(parameters), root)
+        def regression(block: Observations) -> tuple[Floats, Floats]:
+            return self.working_at(block, block.eta(parameters), root)
 
         return regression
 
     def working_at(
-        self, found: Observations, eta: Floats, root: Floats | None = None
+        self, block: Observations, eta: Floats, root: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """Return the working response η − offset + (y − μ) dη/dμ, and the working weights."""
-        terms = self.terms(found, eta, root)
+        terms = self.terms(block, eta, root)
         weights = self.floored(terms.expected, terms.score)
-        return eta - found.offsets + terms.score / weights, found.weighted(weights)
+        return eta - block.offsets + terms.score / weights, block.weighted(weights)
 
     def floored(self, information: Floats, score: Floats) -> Floats:
         """Keep a working residual, score / information, finite in a grossly misfitted row."""
@@ -173,8 +173,8 @@ class Likelihood:
         """Return a sample with the response and the weights of a regression."""
         values = np.empty((2, len(sample)))
         with np.errstate(all="ignore"):
-            for found in self.observations(sample):
-                values[0, found.rows], values[1, found.rows] = regression(found)
+            for block in self.observations(sample):
+                values[0, block.rows], values[1, block.rows] = regression(block)
         if (counts := sample.counts()) is not None:
             values[1] /= counts
         values = sample.spread_out(values)
@@ -184,8 +184,8 @@ class Likelihood:
 
 def absorbed_levels(sample: Sample) -> list[Ints]:
     """Return, for each absorbed factor, the position of each row's effect among the parameters."""
-    start, found = sample.design.columns.layout.size, []
+    start, positions = sample.design.columns.layout.size, []
     for codes, levels in map(sample.cells, sample.absorbed):
-        found.append(np.add(codes, start, dtype=np.intp))
+        positions.append(np.add(codes, start, dtype=np.intp))
         start += len(levels)
-    return found
+    return positions

@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from formulareg.design.rows import RowCounts
 from formulareg.fitting.glm.likelihood import Likelihood, Observations
@@ -48,6 +49,11 @@ class Measures(NamedTuple):
     spread_statistic: float
     spread_df: float
 
+    @property
+    def spread_pvalue(self) -> float:
+        """The p-value of the test for overdispersion."""
+        return float(special.chdtrc(self.spread_df, self.spread_statistic))
+
     def log_likelihood(self, given: Specification, rows: RowCounts) -> float:
         """Return the log-likelihood. As in R, any dispersion in it is the mean deviance."""
         if given.is_quasi:
@@ -77,38 +83,38 @@ def measure(passes: Passes, solved: Solved, average: float, *, has_constant: boo
     return Measures(*deviances, pearson, saturated, weight, statistic, df)
 
 
-def _sums(given: Specification, parameters: Floats, null: Floats, found: Observations) -> Floats:
-    family, y, eta = given.family, found.response, found.eta(parameters)
+def _sums(given: Specification, parameters: Floats, null: Floats, block: Observations) -> Floats:
+    family, y, eta = given.family, block.response, block.eta(parameters)
     terms, least = family.terms(y, eta), family.least_deviance(y)
-    null_terms = family.terms(y, found.times(null) + found.offsets)
-    prior = found.prior_weights * np.ones(len(y))
-    pearson = found.weighted(terms.score**2 / np.maximum(terms.expected, 1e-300))
+    null_terms = family.terms(y, block.times(null) + block.offsets)
+    prior = block.prior_weights * np.ones(len(y))
+    pearson = block.weighted(terms.score**2 / np.maximum(terms.expected, 1e-300))
     return np.array(
         [
-            found.weighted(terms.deviance - least).sum(),
+            block.weighted(terms.deviance - least).sum(),
             prior @ (null_terms.deviance - least),
             pearson.sum(),
-            prior @ family.saturated(y, found.trials),
+            prior @ family.saturated(y, block.trials),
             prior.sum(),
-            *_spread_sums(given, found, family.mean(eta), pearson),
+            *_spread_sums(given, block, family.mean(eta), pearson),
         ]
     )
 
 
 def _spread_sums(
-    given: Specification, found: Observations, mean: Floats, pearson: Floats
+    given: Specification, block: Observations, mean: Floats, pearson: Floats
 ) -> list[float]:
     """Return the weighted sums of T, of f, and of T's second and third cumulants."""
     if not (given.family_name == "poisson" or (given.is_binomial and given.has_trials)):
         return [0.0] * 4
     variance, slope = given.family.variance(mean), given.family.variance_slope(mean)
-    weights = found.weights / found.counts
+    weights = block.weights / block.counts
     f = np.clip(1 - 1 / weights, 0, 1) if given.is_binomial else 1.0
     share = np.minimum(weights * variance, 1)
     per_variance = np.minimum(weights, 1 / variance)  # share / V, which stays finite as V falls
-    adjusted = share * (pearson / found.counts - 1) - per_variance * slope * (found.response - mean)
+    adjusted = share * (pearson / block.counts - 1) - per_variance * slope * (block.response - mean)
     third = f * share**2 * (4 * slope**2 / np.maximum(weights * variance, 1) + share * (16 * f - 8))
-    return [float(np.sum(found.counts * v)) for v in (adjusted, share * f, 2 * f * share**2, third)]
+    return [float(np.sum(block.counts * v)) for v in (adjusted, share * f, 2 * f * share**2, third)]
 
 
 def _null_parameters(passes: Passes, solved: Solved, average: float) -> Floats:
@@ -127,6 +133,6 @@ def _null_parameters(passes: Passes, solved: Solved, average: float) -> Floats:
     return progress.parameters if progress.converged else parameters * np.nan
 
 
-def _totals(found: Observations) -> Floats:
-    ones = np.ones(len(found.response))
-    return np.array([found.weighted(v).sum() for v in (found.response, ones, ones * found.offsets)])
+def _totals(block: Observations) -> Floats:
+    ones = np.ones(len(block.response))
+    return np.array([block.weighted(v).sum() for v in (block.response, ones, ones * block.offsets)])

@@ -217,14 +217,14 @@ def _evaluate(
     parameters: Floats,
     damping: float | None,
     root: Floats | None,
-    found: Observations,
+    block: Observations,
 ) -> tuple[float, Floats, Floats]:
     """Return a block's deviance, scores and weights: with no `damping`, the expected ones."""
-    deviance, score, weights, observed = likelihood.terms(found, found.eta(parameters), root)
+    deviance, score, weights, observed = likelihood.terms(block, block.eta(parameters), root)
     if damping is not None and observed is not weights:
         weights = np.maximum(observed, damping * weights)
     weights = likelihood.floored(weights, score)
-    return float(found.weighted(deviance).sum()), found.weighted(score), found.weighted(weights)
+    return float(block.weighted(deviance).sum()), block.weighted(score), block.weighted(weights)
 
 
 def _gram_of_whitened(
@@ -233,17 +233,17 @@ def _gram_of_whitened(
     """Whiten the rows, and then sum their products, which loses no digits."""
     count, length = directions.shape
     total, products, by_level, all_weights = 0.0, np.zeros((count, count + 1)), None, []
-    for found in blocks:
-        deviance, score, weights = evaluate(found)
-        columns = found.block.times(directions)
+    for block in blocks:
+        deviance, score, weights = evaluate(block)
+        columns = block.columns.times(directions)
         weighted = np.empty((count + 1, len(score)))
         np.multiply(columns, weights, out=weighted[:-1])
         weighted[-1] = score
         total += deviance
         products += columns.dot(weighted.T)
-        if found.levels:
+        if block.levels:
             by_level = np.zeros((count + 2, length)) if by_level is None else by_level
-            for levels in found.levels:
+            for levels in block.levels:
                 for sums, values in zip(by_level, (*weighted, weights), strict=True):
                     np.add.at(sums, levels, values)
             all_weights.append(weights)
@@ -259,10 +259,10 @@ def _whitened_gram(
     """Sum the products of the working columns, and then whiten them."""
     deviances = []
 
-    def as_regression(found: Observations) -> Block:
-        deviance, score, weights = evaluate(found)
+    def as_regression(block: Observations) -> Block:
+        deviance, score, weights = evaluate(block)
         deviances.append(deviance)
-        return found.as_regression(score / np.maximum(weights, 1e-300), weights)
+        return block.as_regression(score / np.maximum(weights, 1e-300), weights)
 
     gram = cross_products(layout, map(as_regression, blocks), 0).high
     along = directions[:, : layout.size - 1]

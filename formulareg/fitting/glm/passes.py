@@ -89,6 +89,10 @@ class Passes:
             return list(self.likelihood.observations(source.sample, self.levels, self.layout))
         return []
 
+    def with_separating(self, *directions: Floats) -> "Passes":
+        """Return passes that leave out the rows which these directions move, and no others."""
+        return Passes(self.data, replace(self.likelihood, separating=directions))
+
     def reduce(
         self,
         summarise: Callable[[Iterable[Observations]], Summary],
@@ -97,8 +101,8 @@ class Passes:
         """Summarise the blocks of each sample, and merge the summaries."""
         observations, levels, layout = self.likelihood.observations, self.levels, self.layout
         only_block = self._only_block
-        for found in only_block:  # the last pass may have left NaN there, which would spread to η
-            found.block.values[layout.row_of[-1]] = 0
+        for block in only_block:  # the last pass may have left NaN there, which would spread to η
+            block.columns.values[layout.row_of[-1]] = 0
 
         def summarised(sample: Sample) -> Summary:
             with np.errstate(all="ignore"):  # a step that goes too far shows in the deviance
@@ -122,7 +126,7 @@ class Passes:
         layout = self.layout
 
         def summarise(blocks: Iterable[Observations]) -> Doubled:
-            changed = (found.as_regression(*regression(found)) for found in blocks)
+            changed = (block.as_regression(*regression(block)) for block in blocks)
             return cross_products(layout, changed, 0)
 
         gram = self.reduce(summarise, lambda parts: reduce(doubled.add, parts))
@@ -144,5 +148,5 @@ class Passes:
     def largest_move(self, parameters: Floats) -> float:
         """Return the greatest |xθ| among the rows that have weight."""
         return self.fold(
-            lambda found: float(np.abs(found.times(parameters) * (found.weights > 0)).max()), max
+            lambda block: float(np.abs(block.times(parameters) * (block.weights > 0)).max()), max
         )

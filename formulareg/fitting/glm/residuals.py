@@ -13,10 +13,10 @@ def deviance_residuals(fit: GeneralizedFit, purpose: str) -> Floats:
     """Return the signed roots of the observations' deviances."""
     sample, parameters = fit.rows(purpose), fit.solved.parameters
     family, result = fit.specification.family, np.empty(len(sample))
-    for found in fit.likelihood.observations(sample):
-        terms = family.terms(found.response, found.eta(parameters))
-        deviances = found.weighted(terms.deviance - family.least_deviance(found.response))
-        result[found.rows] = np.sqrt(deviances.clip(0) / found.counts)
+    for block in fit.likelihood.observations(sample):
+        terms = family.terms(block.response, block.eta(parameters))
+        deviances = block.weighted(terms.deviance - family.least_deviance(block.response))
+        result[block.rows] = np.sqrt(deviances.clip(0) / block.counts)
     return np.copysign(result, fit.residuals)
 
 
@@ -28,7 +28,7 @@ def quantile_residuals(fit: GeneralizedFit, purpose: str) -> Floats | None:
     Journal of Computational and Graphical Statistics 5).
     """
     given, sample = fit.specification, fit.rows(purpose)
-    if given.is_quasi or not (given.holds_counts or given.is_binomial) or fit.is_exact:
+    if given.is_quasi or not given.holds_counts_or_shares or fit.is_exact:
         return None
     size = given.trials_of(sample) * np.ones(len(sample))
     if not given.family.is_discrete:

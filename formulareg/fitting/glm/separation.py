@@ -14,13 +14,14 @@ import numpy as np
 
 from formulareg.design.columns import Columns
 from formulareg.design.sample import Sample
-from formulareg.errors import listing, plural
+from formulareg.errors import DataError, listing, plural
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.families import Family
 from formulareg.fitting.glm.likelihood import MOVED, Likelihood, Observations
 from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.fitting.glm.specification import Specification
+from formulareg.fitting.source import FitData
 from formulareg.linalg.arrays import Floats, Mask
 from formulareg.linalg.doubled import exactly
 from formulareg.linalg.solver import lower_order_rows
@@ -28,6 +29,42 @@ from formulareg.linalg.solver import lower_order_rows
 _MOST_ROUNDS = 12
 _MOST_CONSTRAINTS = 2000  # the separated rows from which the signs of infinite estimates are proved
 _NEGLIGIBLE = 1e-8
+
+
+def without_constant_levels(data: FitData, specification: Specification) -> tuple[FitData, int]:
+    """Leave out the absorbed levels whose outcome never varies, and count their rows.
+
+    Such a level's effect is infinite, and its rows say nothing of the coefficients. Leaving them
+    out can make other levels constant, or leave them with one row, and those go too.
+    """
+    sample, row_counts, constant_rows = data.source.whole("absorb="), data.row_counts, 0
+    while True:
+        sides = specification.family.boundary(specification.response(sample))
+        counts = sample.counts()
+        constant, alone = np.zeros((2, len(sample)), dtype=bool)
+        for codes, _ in map(sample.cells, sample.absorbed):
+            codes = codes.astype(np.intp)
+            sizes = np.bincount(codes, counts)
+            totals = np.bincount(codes, sides if counts is None else sides * counts)
+            for rows, levels in ((constant, np.abs(totals) == sizes), (alone, sizes == 1)):
+                if levels.any():
+                    rows |= levels[codes]
+        if (kept := ~(constant | alone)).all():
+            return FitData.of(sample, row_counts), constant_rows
+        if not kept.any():
+            raise DataError(
+                "No rows are left to fit: the outcome never varies within the levels of an "
+                "absorbed factor. Absorb a factor with larger levels."
+            )
+        counts = sample.counts_or_ones()
+        constant_rows += int(counts[constant].sum())
+        row_counts = replace(
+            row_counts,
+            used=int(counts[kept].sum()),
+            singletons=row_counts.singletons + int(counts[alone & ~constant].sum()),
+            counted=row_counts.counted and int(kept.sum()),
+        )
+        sample = sample.using(kept)
 
 
 def separating_direction(passes: Passes, direction: Floats) -> Floats | None:
@@ -48,16 +85,16 @@ def separating_direction(passes: Passes, direction: Floats) -> Floats | None:
     return None
 
 
-def _count_moves(family: Family, direction: Floats, found: Observations) -> Floats:
+def _count_moves(family: Family, direction: Floats, block: Observations) -> Floats:
     """Count the rows that move toward their response, and the other rows that move."""
-    moves = found.times(direction) * (found.weights > 0)
-    toward = np.count_nonzero(moves * family.boundary(found.response) > MOVED)
+    moves = block.times(direction) * (block.weights > 0)
+    toward = np.count_nonzero(moves * family.boundary(block.response) > MOVED)
     return np.array([toward, np.count_nonzero(np.abs(moves) > MOVED) - toward])
 
 
-def _others(family: Family, direction: Floats, found: Observations) -> tuple[Floats, Floats]:
-    moves = found.times(direction)
-    others = (found.weights > 0) & (moves * family.boundary(found.response) <= MOVED)
+def _others(family: Family, direction: Floats, block: Observations) -> tuple[Floats, Floats]:
+    moves = block.times(direction)
+    others = (block.weights > 0) & (moves * family.boundary(block.response) <= MOVED)
     return moves, others.astype(float)
 
 
@@ -104,13 +141,13 @@ def describe_separation(passes: Passes, whole: Solved, limiting: Solved) -> Sepa
     return Separation(rows, kept, whole.null, limits)
 
 
-def _constraints(null: Floats, found: Observations) -> tuple[int, Floats]:
+def _constraints(null: Floats, block: Observations) -> tuple[int, Floats]:
     """Count the separated rows. Return vectors a for which av ≥ 0 if v separates, given `null`."""
-    assert found.limits is not None
-    separated = found.limits != 0
-    rows = (found.times(null) * found.limits)[:, separated].T
+    assert block.limits is not None
+    separated = block.limits != 0
+    rows = (block.times(null) * block.limits)[:, separated].T
     rows = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300)
-    return int(np.sum(found.counts * separated)), _thinned(rows)
+    return int(np.sum(block.counts * separated)), _thinned(rows)
 
 
 def _joined(first: tuple[int, Floats], second: tuple[int, Floats]) -> tuple[int, Floats]:
@@ -197,8 +234,8 @@ class LimitingEstimates(Estimates):
 
     def estimable(self, rows: Floats) -> Mask:
         """Tell which rows are estimable. If separation is complete, not even the constant is."""
-        found = super().estimable(rows)
-        return found if self._solution.lengths[0] else found & (rows[:, 0] == 0)
+        estimable = super().estimable(rows)
+        return estimable if self._solution.lengths[0] else estimable & (rows[:, 0] == 0)
 
 
 def _named(columns: Columns, chosen: Mask) -> list[str]:

@@ -1,4 +1,4 @@
-"""What model was asked for, and whether the response, trials and offsets suit it."""
+"""What model was asked for, and how it reads the response, the trials and the offsets."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,13 +10,7 @@ from formulareg.design.columns import RESPONSE
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.glm.binomial import Binomial
-from formulareg.fitting.glm.families import (
-    Family,
-    Gamma,
-    Gaussian,
-    NegativeBinomial,
-    Poisson,
-)
+from formulareg.fitting.glm.families import Family, Gamma, Gaussian, NegativeBinomial, Poisson
 from formulareg.fitting.links import LINKS
 from formulareg.linalg.arrays import Floats, Ints
 
@@ -30,6 +24,12 @@ FAMILIES: dict[str, type[Family]] = {
     "quasipoisson": Poisson,
 }
 OFFSETS = ("offset", "exposure")
+_NAMES = {
+    ("binomial", "logit"): "Logistic",
+    ("binomial", "probit"): "Probit",
+    ("binomial", "cloglog"): "Complementary log-log",
+    ("binomial", "log"): "Log-binomial",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +84,18 @@ class Specification:
         return FAMILIES[self.family_name](link)
 
     @property
+    def title(self) -> str:
+        """The model's usual name."""
+        family = self.family_name.replace("_", " ").replace("quasi", "quasi-").capitalize()
+        name = _NAMES.get((self.family_name, self.link_name), family.replace("-p", "-P"))
+        if self.link_name != self.family.links[0] and name == family:
+            name += f" ({self.link_name} link)"
+        return f"{name}{' (Firth)' * (self.method == 'firth')} regression"
+
+    @property
     def is_binomial(self) -> bool:
         """Whether the response is successes in some trials."""
-        return self.family_name.endswith("binomial") and self.family_name != "negative_binomial"
+        return self.family_name in ("binomial", "quasibinomial")
 
     @property
     def is_quasi(self) -> bool:
@@ -94,9 +103,21 @@ class Specification:
         return self.family_name.startswith("quasi")
 
     @property
+    def holds_counts_or_shares(self) -> bool:
+        """Whether a discrete family's response is one that its distribution could have given."""
+        return self.holds_counts or self.is_binomial
+
+    @property
     def has_trials(self) -> bool:
         """Whether a row may hold more than one trial."""
         return "trials" in self.columns or self.trials > 1
+
+    @property
+    def fixes_the_spread(self) -> bool:
+        """Whether the family sets a variance that the response could exceed, as 0 or 1 cannot."""
+        if self.family_name == "poisson":
+            return self.holds_counts
+        return self.family_name == "binomial" and self.has_trials
 
     @property
     def has_bounded_predictor(self) -> bool:

@@ -33,19 +33,19 @@ def starting_solution(passes: Passes, average: float) -> Solved:
     return passes.solve(partial(_starting, passes.likelihood, average)).without_rows()
 
 
-def _starting(likelihood: Likelihood, average: float, found: Observations) -> tuple[Floats, Floats]:
+def _starting(likelihood: Likelihood, average: float, block: Observations) -> tuple[Floats, Floats]:
     family = likelihood.specification.family
-    eta = family.link.function(family.starting_mean(found.response, average))
-    return likelihood.working_at(found, eta)
+    eta = family.link.function(family.starting_mean(block.response, average))
+    return likelihood.working_at(block, eta)
 
 
 def constant_parameters(passes: Passes, average: float) -> Floats:
     """Return parameters whose means are near the average, and so within any link's range."""
     eta = float(passes.likelihood.specification.family.link.function(np.array(average)))
 
-    def regression(found: Observations) -> tuple[Floats, Floats]:
-        ones = np.ones(len(found.response))
-        return eta * ones - found.offsets, found.weighted(ones)
+    def regression(block: Observations) -> tuple[Floats, Floats]:
+        ones = np.ones(len(block.response))
+        return eta * ones - block.offsets, block.weighted(ones)
 
     return passes.solve(regression).parameters
 
@@ -97,9 +97,9 @@ def _with_fitted_totals(passes: Passes, parameters: Floats) -> Floats:
     """
     family, parameters = passes.likelihood.specification.family, parameters.copy()
 
-    def weighted(found: Observations) -> list[Floats]:
-        means = family.mean(found.eta(parameters))
-        return [np.array([found.weighted(found.response), found.weighted(means)])]
+    def weighted(block: Observations) -> list[Floats]:
+        means = family.mean(block.eta(parameters))
+        return [np.array([block.weighted(block.response), block.weighted(means)])]
 
     observed, fitted = np.hstack(passes.fold(weighted))
     totals = [sums_by_code(levels, observed, len(parameters)) for levels in passes.levels]

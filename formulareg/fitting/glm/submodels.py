@@ -43,7 +43,7 @@ class Submodels:
         """Prepare to refit the model of which `solved` is the solution."""
         least = newton_from(passes, solved).sums(solved.parameters, 1.0).deviance
         if passes.likelihood.separating:  # those rows are fitted exactly, and add no deviance
-            passes = Passes(passes.data, replace(passes.likelihood, separating=()))
+            passes = passes.with_separating()
             solved = starting_solution(passes, average)
         estimates = Estimates(columns, solved.solution, 1.0, math.inf, CLASSICAL)
         return cls(newton_from(passes, solved), solved, estimates, least, average)
@@ -80,12 +80,12 @@ class Submodels:
         parameters = rng.standard_normal(len(self.solved.basis)) @ self.solved.basis
         parameters *= self.solved.solution.lengths[0]  # so that each column's part is near 1
         parameters[passes.layout.size :] = rng.standard_normal(len(parameters) - passes.layout.size)
-        return np.concatenate(passes.fold(lambda found: [found.eta(parameters)]))
+        return np.concatenate(passes.fold(lambda block: [block.eta(parameters)]))
 
     def can_fit(self, eta: Floats) -> bool:
         """Tell whether some parameters give the rows this η. They must be in memory."""
         solved = self.newton.passes.solve(
-            lambda found: (eta[found.rows] - found.offsets, np.ones(len(found.response)))
+            lambda block: (eta[block.rows] - block.offsets, np.ones(len(block.response)))
         )
         return solved.solution.ssr <= 1e-12 * float(eta @ eta)
 
@@ -107,9 +107,9 @@ def _fit_along(newton: Newton, change: Floats) -> Floats:
     """Return the step along Newton's directions that moves η most nearly as `change` does."""
     directions = newton.directions
 
-    def products(found: Observations) -> Floats:
-        columns = found.times(directions)
-        return np.asarray(columns @ np.vstack([columns, found.times(change)]).T)
+    def products(block: Observations) -> Floats:
+        columns = block.times(directions)
+        return np.asarray(columns @ np.vstack([columns, block.times(change)]).T)
 
     sums = newton.passes.fold(products)
     return np.asarray(np.linalg.lstsq(sums[:, :-1], sums[:, -1], rcond=None)[0] @ directions)

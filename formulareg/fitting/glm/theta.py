@@ -8,18 +8,18 @@ from formulareg.fitting.glm.passes import Passes
 from formulareg.linalg.arrays import Floats
 
 
-def excess_variance(likelihood: Likelihood, parameters: Floats, found: Observations) -> Floats:
+def excess_variance(likelihood: Likelihood, parameters: Floats, block: Observations) -> Floats:
     """Return Σ (y − μ)² − y and Σ μ², whose ratio is the moment estimate of 1 / θ."""
-    y, mean = found.response, likelihood.specification.family.mean(found.eta(parameters))
-    return np.array([found.weighted((y - mean) ** 2 - y).sum(), found.weighted(mean**2).sum()])
+    y, mean = block.response, likelihood.specification.family.mean(block.eta(parameters))
+    return np.array([block.weighted((y - mean) ** 2 - y).sum(), block.weighted(mean**2).sum()])
 
 
 def theta_derivatives(passes: Passes, parameters: Floats, theta: float) -> tuple[float, float]:
     """Return the score and the observed information for log θ, with the means held fixed."""
     family = passes.likelihood.specification.family
 
-    def derivatives(found: Observations) -> Floats:
-        y, mean = found.response, family.mean(found.eta(parameters))
+    def derivatives(block: Observations) -> Floats:
+        y, mean = block.response, family.mean(block.eta(parameters))
         distinct, places = np.unique(y + theta, return_inverse=True)
         first, second = (
             (_digamma_less_log(distinct, k) - _digamma_less_log(np.array([theta]), k))[places]
@@ -28,7 +28,7 @@ def theta_derivatives(passes: Passes, parameters: Floats, theta: float) -> tuple
         relative = (y - mean) / (mean + theta)
         first -= np.log1p((mean - y) / (y + theta)) + relative
         second += relative**2 / (y + theta)
-        return np.array([found.weighted(first).sum(), found.weighted(second).sum()])
+        return np.array([block.weighted(first).sum(), block.weighted(second).sum()])
 
     first, second = passes.fold(derivatives)
     return theta * first, -theta * (first + theta * second)

@@ -32,7 +32,7 @@ class LackOfFit(NamedTuple):
 def lack_of_fit(fit: GeneralizedFit) -> LackOfFit:
     """Choose a test and make it."""
     given = fit.specification
-    if fit.known_dispersion is None or not (given.holds_counts or given.is_binomial):
+    if fit.known_dispersion is None or not given.holds_counts_or_shares:
         raise FormularegError(
             f"{_PURPOSE} compares the residuals with the variance that the family gives to counts, "
             "and this model assumes none. Look at plot(), or test a larger model with anova()."

@@ -12,14 +12,11 @@ from formulareg.data.variable import Variable
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.fit import GeneralizedFit
-from formulareg.fitting.glm.specification import OFFSETS
 
 
 def offset_columns(fit: Fit) -> dict[str, str]:
     """Return the names of a model's offset and exposure, by option."""
-    columns = fit.specification.columns if isinstance(fit, GeneralizedFit) else {}
-    return {option: columns[option] for option in OFFSETS if option in columns}
+    return fit.offset_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Offsets:
         if not isinstance(at, Mapping):
             return cls(fit, {}), at
         rest, stated = dict(at), {}
-        for option, column in offset_columns(fit).items():
+        for option, column in fit.offset_columns.items():
             for key in {option, column}.intersection(rest).difference(fit.design.predictors):
                 least = 0 if option == "exposure" else -math.inf
                 stated[option] = _number(rest.pop(key), f"at= for {key}", least)
@@ -46,7 +43,7 @@ class Offsets:
 
         Unless `offset` gives all of it, the exposure is 1 and the offset is at its mean.
         """
-        columns, total, notes = offset_columns(self.fit), 0.0, []
+        columns, total, notes = self.fit.offset_columns, 0.0, []
         if offset is not None:
             if self.fit.has_normal_errors:
                 raise FormularegError("offset= is for models from glm(). This one has none to set.")
@@ -69,7 +66,7 @@ class Offsets:
     def of_rows(self, sample: Sample) -> tuple[Sample, list[str]]:
         """Give every row the stated values, and return notes on those and on the others."""
         extras, notes = dict(sample.extras), []
-        for option, column in offset_columns(self.fit).items():
+        for option, column in self.fit.offset_columns.items():
             if (value := self.stated.get(option)) is None:
                 notes.append(f"Each row keeps its own {option} ({column}).")
             else:

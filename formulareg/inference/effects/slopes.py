@@ -14,13 +14,12 @@ from formulareg.data.variable import values_of
 from formulareg.design.sample import Sample
 from formulareg.errors import FormularegError, check_choice, listing, plural
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.links import IDENTITY, Link
 from formulareg.inference.derivatives import factor_derivative, spread_of
 from formulareg.inference.effects import comparisons
 from formulareg.inference.effects.averaging import check_size, grid_index
 from formulareg.inference.effects.comparisons import compare_pairs
-from formulareg.inference.effects.offsets import Offsets, offset_columns
+from formulareg.inference.effects.offsets import Offsets
 from formulareg.inference.effects.reference_grid import reference_grid
 from formulareg.inference.effects.row_averages import (
     mean_differences,
@@ -85,7 +84,7 @@ def slopes(
     sample, offset_notes = offsets.of_rows(sample)
     functions, cells = _by_cell(fit, sample, effects, grouping, chosen)
     notes = _notes(fit, effects, grouping, chosen) + offset_notes + notes + scale_notes(fit, scale)
-    if link is not IDENTITY and isinstance(fit, GeneralizedFit) and fit.separation:
+    if link is not IDENTITY and fit.is_separated:
         # An effect that no coefficient moves rests on those rows alone, and only seems certain.
         functions[~functions[..., :-1].any(axis=-1)] = np.nan
         notes.append(
@@ -202,7 +201,7 @@ def _effect(fit: Fit, sample: Sample, name: str, link: Link) -> _Effect:
     design, column = fit.design, sample.variables.get(name)
     keys = readers(design, name) if column is not None else [name]
     check_by_row(fit, [name])
-    for option in (option for option, held in offset_columns(fit).items() if held == name):
+    for option in (option for option, held in fit.offset_columns.items() if held == name):
         raise FormularegError(
             f"{name} is also the {option}, so it has two effects. For that of its terms alone, "
             f"copy it to a column of another name, and pass that as {option}=."

@@ -95,7 +95,7 @@ def weighting_of(
 
 def _cell_totals(levels: Grid, sample: Sample) -> "pd.Series[float]":
     codes = pd.DataFrame({name: level_codes(sample, name, levels[name]) for name in levels})
-    weights = pd.Series(1.0 if (given := sample.row_weights()) is None else given, codes.index)
+    weights = pd.Series(sample.row_weights_or_ones(), codes.index, copy=True)
     if trials := sample.extras.get("trials"):
         weights *= sample.used(trials.numbers)
     return weights[(codes >= 0).all(axis=1)].groupby([codes[name] for name in levels]).sum()

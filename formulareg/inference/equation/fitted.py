@@ -11,11 +11,9 @@ import numpy as np
 
 from formulareg.errors import FormularegError, check_whole, listing, warn
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.links import IDENTITY
 from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.fitting.nonlinear.problem import parameters_of
-from formulareg.inference.effects.offsets import offset_columns
 from formulareg.inference.equation.digits import (
     FLOAT_DIGITS,
     MOST_DIGITS,
@@ -93,7 +91,7 @@ def _plain_powers(fit: Fit, purpose: str) -> tuple[Polynomial, list[Symbol], int
 
     A coefficient that is only rounding is 0.
     """
-    if isinstance(fit, GeneralizedFit) and fit.separation:
+    if fit.is_separated:
         raise FormularegError(
             f"{purpose} has no numbers to give: the outcomes are separated, so some coefficients "
             'are infinite. Fit with method="firth".'
@@ -119,11 +117,11 @@ def _left(fit: Fit) -> ast.expr:
     """Return the response; for a generalised linear model, the link of its mean."""
     response = fit.design.response
     left = tree_of(fit.design, response)
-    if not isinstance(fit, GeneralizedFit):
+    if fit.has_normal_errors:
         return left
     if response.categorical:
         left = equals(left, response.levels[-1])
-    left = call("P" if fit.specification.is_binomial else "E", left)
+    left = call("P" if fit.is_binomial else "E", left)
     if fit.link.name == "inverse":
         return ast.BinOp(number(1), ast.Div(), left)
     return left if fit.link is IDENTITY else call(fit.link.name, left)
@@ -131,7 +129,7 @@ def _left(fit: Fit) -> ast.expr:
 
 def _other_terms(fit: Fit) -> Iterator[ast.expr]:
     """Yield the terms that have no coefficient: offsets and absorbed effects."""
-    columns = offset_columns(fit)
+    columns = fit.offset_columns
     if "offset" in columns:
         yield ast.Name(columns["offset"])
     if "exposure" in columns:

@@ -14,7 +14,6 @@ from formulareg.data.variable import NOWHERE
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, FormularegError
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.nonlinear.fit import NonlinearFit
 from formulareg.fitting.rlm.fit import RobustFit
 from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.anova import HEADINGS, warn_of_problems
@@ -119,7 +118,7 @@ def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
 def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
     """Test the fall in the residual sum of squares, however the models' columns are written."""
     models = [_aligned(fit, fits[-1]) for fit in fits]
-    largest, weights, tests = models[-1], _weights(models[-1].sample), []
+    largest, weights, tests = models[-1], models[-1].sample.row_weights_or_ones(), []
     for small, large in pairwise(models):
         gain, df = small.residuals - large.residuals, large.fit.parameters - small.fit.parameters
         if not _is_nested(small, large, gain, weights):
@@ -145,11 +144,7 @@ def _of_curves(fits: Sequence[Fit]) -> list[wald.Wald]:
         large.fit.refuse_if_absorbed("anova() against a curve")
         rows = replace(large.fit.rows(PURPOSE), positions=large.sample.positions)
         means, ssr = rows.response() - small.residuals, small.fit.working.ssr
-        if isinstance(large.fit, NonlinearFit):
-            left = large.fit.least_ssr(means, rows)
-        else:
-            left = float(_weights(rows) @ large.fit.working.unexplained(rows, means) ** 2)
-        if left > 1e-6 * ssr and not small.fit.is_perfect:
+        if large.fit.least_ssr(means, rows) > 1e-6 * ssr and not small.fit.is_perfect:
             raise _not_nested(small, large)
         df, gain = large.fit.parameters - small.fit.parameters, ssr - large.fit.working.ssr
         if gain < -1e-6 * ssr and not large.fit.is_perfect:
@@ -167,11 +162,6 @@ def _not_nested(small: _Model, large: _Model) -> FormularegError:
         f"{small.name!r} is not nested in {large.name!r}, so no F test applies. Compare them "
         f"instead by {other}."
     )
-
-
-def _weights(sample: Sample) -> Floats:
-    weights = sample.row_weights()
-    return np.ones(len(sample)) if weights is None else weights
 
 
 def _aligned(fit: Fit, largest: Fit) -> _Model:
@@ -201,7 +191,7 @@ def row_order(fit: Fit, largest: Fit) -> slice | Ints:
             f"{both} were fitted to different rows ({len(ours):,} and {len(theirs):,}). Fit both "
             "to the same ones: if values are missing, call dropna() on the columns of both first."
         )
-    if not _same(_weights(ours)[order], _weights(theirs)):
+    if not _same(ours.row_weights_or_ones()[order], theirs.row_weights_or_ones()):
         raise DataError(f"{both} have different weights. Fit both with the same ones.")
     return order
 
@@ -250,7 +240,11 @@ def _span(model: _Model, largest: _Model) -> Floats:
     """Return a model's orthonormal basis in the largest one's, one vector to a row."""
     if model is largest:
         return np.eye(model.fit.rank)
-    ours, theirs, weights = model.fit.working, largest.fit.working, _weights(largest.sample)
+    ours, theirs, weights = (
+        model.fit.working,
+        largest.fit.working,
+        largest.sample.row_weights_or_ones(),
+    )
     if theirs.suits_cells(largest.sample) and ours.is_well_conditioned:
         our_cells, our_table = ours.by_cell(model.sample)
         their_cells, their_table = theirs.by_cell(largest.sample)

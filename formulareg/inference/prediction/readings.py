@@ -9,8 +9,6 @@ from formulareg.data.variable import Variable, values_of
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
-from formulareg.fitting.glm.fit import GeneralizedFit
-from formulareg.inference.effects.offsets import offset_columns
 from formulareg.inference.effects.variables import readers, variable_names
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.inference.prediction.intervals import read_kind, weights_of_new_rows
@@ -45,9 +43,9 @@ def read_readings(
             name = next(one.label for one in response.names if one.label in fit.design.variables)
         else:
             targets = fit.link.function(values)
-    if isinstance(fit, GeneralizedFit):
-        name = "probability" if fit.specification.is_binomial else f"mean of {name}"
-        if offset_columns(fit):
+    if not fit.has_normal_errors:  # then a reading is of the mean
+        name = "probability" if fit.is_binomial else f"mean of {name}"
+        if fit.offset_columns:
             notes.append("The offset is held at 0, so readings are per unit of any exposure.")
     elif not (back_transform or response.bare):
         notes.append(
