@@ -145,6 +145,11 @@ class Estimates:
             variances = self.variances(self.root)
         return np.sqrt(self._unless_aliased(variances))
 
+    @property
+    def without_error(self) -> list[str]:
+        """The names of the coefficients that have an estimate, but no standard error."""
+        return [self.columns.names[j] for j in np.flatnonzero(np.isnan(self.se) & self.kept)]
+
     def _unless_aliased(self, values: Floats) -> Floats:
         return values if self.rank == len(values) else np.where(self.kept, values, np.nan)
 

@@ -24,14 +24,14 @@ class ScoreMoments:
     ----------
     own
         For each cluster g, the matrix V for which cᵀVd is the covariance of its own two scores.
-    loadings, link
+    loadings, coupling
         For each cluster a matrix P, and one matrix J. The scores of different clusters g and h
         have the covariance (P_g c)ᵀ J (P_h d), since their residuals come from one fit.
     """
 
     own: Floats
     loadings: Floats
-    link: Floats
+    coupling: Floats
 
     def df(self, whitened: Floats) -> Floats:
         """Return Satterthwaite's degrees of freedom for each combination, one to a row."""
@@ -47,7 +47,7 @@ class ScoreMoments:
                 "rgk,rk->rg", (some @ own).reshape(len(some), clusters, rank), some
             )
             left = (some @ loadings).reshape(len(some), clusters, width)
-            right = (left.reshape(len(some) * clusters, width) @ self.link).reshape(left.shape)
+            right = (left.reshape(len(some) * clusters, width) @ self.coupling).reshape(left.shape)
             # The trace of a product's square is the same in either order, so take the smaller.
             product = (
                 left @ right.swapaxes(1, 2) if clusters < width else left.swapaxes(1, 2) @ right
@@ -67,7 +67,7 @@ class ScoreMoments:
         variance = _total_variance(standardized @ self.own @ standardized.T)
         if clusters * (width * count) ** 2 <= _MOST_FLOPS:
             left = self.loadings @ standardized.T
-            right = self.link @ left
+            right = self.coupling @ left
             between = -_total_variance(left.swapaxes(1, 2) @ right)
             for j in range(count):  # the same sum over all pairs of clusters, with no pair formed
                 forward = np.tensordot(left[:, :, j], right, (0, 0))

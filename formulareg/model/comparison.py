@@ -139,9 +139,7 @@ def compare(
     if names is None:
         numbered = [f"({i + 1})" for i in range(len(fits))]
         names = models[0] if isinstance(models[0], Mapping) else numbered
-    headings = [
-        format_label(name) for name in (names if pd.api.types.is_list_like(names) else [names])
-    ]
+    headings = [format_label(name) for name in _listed(names)]
     if len(headings) != len(fits):
         raise FormularegError(f"names= must have one name for each of the {len(fits)} models.")
     check_whole("digits", digits, 1, _MOST_DIGITS)
@@ -164,8 +162,12 @@ def compare(
     return side_by_side(fits, headings, options)
 
 
+def _listed(given: Any) -> list[Any]:
+    return list(given) if pd.api.types.is_list_like(given) else [given]
+
+
 def _names(given: Any) -> list[str]:
-    return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
+    return [str(name) for name in _listed(given)]
 
 
 def _mapping(option: str, given: object) -> dict[Any, Any]:
@@ -177,7 +179,7 @@ def _mapping(option: str, given: object) -> dict[Any, Any]:
 def _star_levels(stars: Any) -> list[float]:
     if not pd.api.types.is_list_like(stars) and stars in (True, False, None):
         return [0.05, 0.01, 0.001] if stars else []
-    levels = list(stars) if pd.api.types.is_list_like(stars) else [stars]
+    levels = _listed(stars)
     is_valid = all(isinstance(level, Real) and 0 < float(level) <= 0.5 for level in levels)
     if not is_valid or isinstance(stars, Mapping):
         raise FormularegError(

@@ -117,9 +117,9 @@ def glm(
 
 
 def _check_options(
-    given: Specification, trials: object, event: object, exposure: object, absorb: object
+    specification: Specification, trials: object, event: object, exposure: object, absorb: object
 ) -> None:
-    if not given.is_binomial and (trials is not None or event is not None):
+    if not specification.is_binomial and (trials is not None or event is not None):
         raise FormularegError(
             'trials= and event= are for family="binomial". For counts out of a time or a '
             "population at risk, pass exposure=."
@@ -128,12 +128,12 @@ def _check_options(
         raise FormularegError("With trials=, the response counts the events. Leave out event=.")
     if isinstance(trials, Real) and not (float(trials) >= 1 and float(trials).is_integer()):
         raise FormularegError(f"trials must be a whole number from 1, or a column; got {trials!r}.")
-    if exposure is not None and given.link_name not in ("log", "cloglog"):
+    if exposure is not None and specification.link_name not in ("log", "cloglog"):
         raise FormularegError(
             "exposure= needs the log or the cloglog link. Pass offset= for a known part of the "
             "linear predictor, or trials= for the number of trials."
         )
-    if absorb is not None and given.method == "firth":
+    if absorb is not None and specification.method == "firth":
         raise FormularegError(
             'method="firth" needs each row\'s leverage, which absorb= does not find. Put the '
             "factor in the formula instead, as in C(firm)."

@@ -90,7 +90,7 @@ RECORDS = {
         "kind description meat clusters undefined notes maxlags fixed_b_df moments "
         "effective_clusters",
     ),
-    "moments of the scores": _record(ScoreMoments, "own loadings link"),
+    "moments of the scores": _record(ScoreMoments, "own loadings", link="coupling"),
     "absorbed effects": _record(
         Absorption, "names levels effects df df_is_bound centered_tss demeaned"
     ),

@@ -229,7 +229,7 @@ def test_type_three_tests_do_not_depend_on_the_coding(data):
 
 def test_compare_keeps_probabilities_apart_from_densities(data):
     text = str(fr.compare(fr.ols("I(answer == 'Yes') ~ x", data), fr.logit("answer ~ x", data)))
-    assert "cannot be compared with that of a" in text
+    assert "AIC cannot be compared between a model of counts or events" in text
     assert "different data" not in text
 
 

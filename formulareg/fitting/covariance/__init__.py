@@ -96,14 +96,14 @@ def with_covariance(fit: AnyFit, kind: str, maxlags: int | None = None) -> AnyFi
     if covariance.meat is not None and fit.df_resid <= 0:
         covariance = replace(covariance, meat=covariance.meat * np.nan, undefined=None, notes=())
     result = replace(fit, covariance=covariance)
-    is_explained = covariance.notes and not (
-        covariance.clusters and covariance.undefined is not None
-    )
+    # A covariance's own notes explain any NaN, unless it comes of resting on a single cluster.
+    rests_on_one_cluster = covariance.clusters and covariance.undefined is not None
+    is_explained = covariance.notes and not rests_on_one_cluster
     if covariance.meat is None or is_explained or fit.df_resid <= 0:
         return result
-    if not len(lost := np.flatnonzero(np.isnan(result.estimates.se) & fit.estimates.kept)):
+    if not (lost := result.estimates.without_error):
         return result
-    names = listing([fit.columns.names[j] for j in lost], quote=False)
+    names = listing(lost, quote=False)
     unit = "time" if kind == "DK" else "cluster" if covariance.clusters else "row"
     note = (
         f"The standard error is NaN for {names}: each rests on a single {unit}, or on {unit}s that "

@@ -41,11 +41,11 @@ def bias_reduced(
     rows = np.linalg.cholesky(products + ridge[:, None, None] * np.eye(width + 1)).swapaxes(1, 2)
     columns, residuals = rows[:, :, :-1], rows[:, :, -1]
     # B = I + U J Uᵀ for the columns U, and a cluster's score is Vᵀe for some of them, V.
-    link, scored = -np.eye(width), columns[:, :, :rank]
+    coupling, scored = -np.eye(width), columns[:, :, :rank]
     if mean_weight:  # U = [X, WX], and B is a block of (I − X XᵀW)(I − X XᵀW)ᵀ
-        link, scored = np.roll(link, rank, axis=1), columns[:, :, rank:]
-        link[:rank, :rank] = products[:, rank:-1, rank:-1].sum(axis=0)
-    covariances = np.eye(width + 1) + columns @ link @ columns.swapaxes(1, 2)
+        coupling, scored = np.roll(coupling, rank, axis=1), columns[:, :, rank:]
+        coupling[:rank, :rank] = products[:, rank:-1, rank:-1].sum(axis=0)
+    covariances = np.eye(width + 1) + columns @ coupling @ columns.swapaxes(1, 2)
     values, vectors = np.linalg.eigh(covariances)
     # Where the fit is exact B is singular, and its pseudo-inverse is taken.
     powers = np.where(values > _SINGULAR, values, np.inf) ** (-0.5 if kind == "CR2" else -1)
@@ -53,7 +53,7 @@ def bias_reduced(
     adjusted = vectors @ rotated
     scores = np.einsum("gik,gi->gk", adjusted, residuals)
     own = rotated.swapaxes(1, 2) @ (values[:, :, None] * rotated)
-    moments = ScoreMoments(own, columns.swapaxes(1, 2) @ adjusted, link)
+    moments = ScoreMoments(own, columns.swapaxes(1, 2) @ adjusted, coupling)
     if shared:
         moments = _with_cluster_effects(moments, totals * math.sqrt(shared))
     return scores.T @ scores * fit.working.ssr, moments
@@ -74,7 +74,7 @@ def _with_cluster_effects(moments: ScoreMoments, totals: Floats) -> ScoreMoments
     return ScoreMoments(
         moments.own + own,
         np.hstack([loadings, totals[:, :, None] * direct[:, None, :]]),
-        np.block([[moments.link + spread, -identity], [-identity, 0 * identity]]),
+        np.block([[moments.coupling + spread, -identity], [-identity, 0 * identity]]),
     )
 
 

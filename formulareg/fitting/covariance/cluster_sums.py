@@ -14,7 +14,7 @@ from formulareg.fitting.by_cell import cell_matrix, cell_table
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import sample_residuals
 from formulareg.fitting.working import WHITENED_VALUES, scored_block
-from formulareg.linalg.arrays import Floats, Ints, rows_in_order
+from formulareg.linalg.arrays import Codes, Floats, Ints, rows_in_order
 from formulareg.linalg.blocks import BLOCK_ROWS
 from formulareg.linalg.solver import Solution
 
@@ -55,12 +55,17 @@ def _summed(columns: Any, codes: Ints) -> Any:
     return columns @ sparse.csr_matrix((np.ones(count), codes, np.arange(count + 1)))
 
 
+def _ways(sample: Sample) -> list[tuple[str, Codes, pd.Index]]:
+    """Return each way of clustering: its name, the rows' codes and the clusters' labels."""
+    return [(group.name, *sample.cells(group)) for group in sample.groups]
+
+
 def score_sums(solution: Solution, sample: Sample) -> list[ByCluster]:
     """Sum the scores for each way of clustering and, if there are two, for their intersection.
 
     The sums are whitened, or else they are sparse and by cell.
     """
-    ways = [(group.name, *sample.cells(group)) for group in sample.groups]
+    ways = _ways(sample)
     if len(ways) == 2:
         (_, first, first_labels), (_, second, second_labels) = ways
         codes, pairs = pd.factorize(first.astype(np.intp) * len(second_labels) + second)
@@ -116,7 +121,7 @@ def leverage_sums(
     the sums of w are over those alone.
     """
     combinations, count = whitened @ solution.basis, len(whitened)
-    ways = [(group.name, *sample.cells(group)) for group in sample.groups]
+    ways = _ways(sample)
     sums = [np.zeros((1 + 2 * count, len(labels))) for _, _, labels in ways]
     for some in sample.slices() if rows is None else [rows]:
         block = sample.block(some, solution.shift)

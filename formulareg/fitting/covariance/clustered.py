@@ -36,6 +36,8 @@ EVEN_SIZES = 0.9  # the least effective number of clusters by size, as a share o
 DESIGN_EFFECT = 4  # how much correlation is supposed to inflate the variance of the largest cluster
 
 _SAMPLED_ROWS = 2**14
+_SAMPLING_ERROR = 0.1  # the most by which those rows' shares of a leverage may miss 1
+_SAMPLING_MARGIN = 1.5  # how many times over they must meet the conditions for CR1
 _MOST_EXAMINED, _RAREST_EXAMINED = 64, 16
 _DOMINANT = 0.2  # a cluster with this much of a partial leverage may be all that it rests on
 
@@ -122,14 +124,12 @@ def clustered(fit: Fit, kind: str) -> Covariance:
 def read_clusters(fit: Fit, *, with_balance: bool) -> Clustering:
     """Pass over the rows. Two ways and absorbed effects always get their balance measured."""
     sample, examined = fit.rows_in_memory, _examined(fit)
-    balances = []
-    if sample is not None and (
-        with_balance := with_balance or bool(sample.absorbed or sample.groups[1:])
-    ):
-        balances = _sampled_balances(fit, examined)
+    if sample is not None and (sample.absorbed or sample.groups[1:]):
+        with_balance = True
+    balances = _sampled_balances(fit, examined) if with_balance and sample is not None else []
     summarise = partial(_sums, fit.solution, None if balances else examined, with_balance)
     sums = fit.working.source.reduce(summarise, merge)
-    count = 3 if len(sums) > 2 else 1
+    count = 3 if len(sums) > 2 else 1  # two ways have scores for their intersection too
     scores, leverages = sums[:count], sums[count:]
     for way in scores[:2]:
         if len(way.labels) < 2:
@@ -180,10 +180,10 @@ def _sampled_balances(fit: Fit, examined: Floats) -> list[Balance]:
     for way in leverage_sums(fit.solution, examined, sample, rows):
         way.sums[1:] *= len(sample) / _SAMPLED_ROWS
         # The shares add up to 1, unless the sample has missed rows that matter.
-        if np.abs(way.sums[1 + len(examined) :].sum(axis=1) - 1).max(initial=0) > 0.1:
+        if np.abs(way.sums[1 + len(examined) :].sum(axis=1) - 1).max(initial=0) > _SAMPLING_ERROR:
             return []
         balances.append(Balance.of(way))
-    return balances if all(balance.suits_cr1(margin=1.5) for balance in balances) else []
+    return balances if all(one.suits_cr1(_SAMPLING_MARGIN) for one in balances) else []
 
 
 def _cr1(fit: Fit, found: Clustering, covariance: Covariance) -> Covariance:

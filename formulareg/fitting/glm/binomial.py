@@ -20,7 +20,7 @@ class _Outcomes(NamedTuple):
     log_failure: Floats
     success_slope: Floats
     failure_slope: Floats
-    bend: Floats | float
+    curvature: Floats | float
 
 
 def _logit(eta: Floats) -> _Outcomes:
@@ -99,13 +99,15 @@ class Binomial(Family):
         return below, np.where(y < 1, special.betainc(successes + 1, failures, mean), 0)
 
     def terms(self, y: Floats, eta: Floats) -> Terms:
-        log_success, log_failure, up, down, bend = _OUTCOMES[self.link.name](eta)
+        # As η grows, log μ rises at the rate `up`, and log(1 − μ) falls at the rate `down`.
+        log_success, log_failure, up, down, curvature = _OUTCOMES[self.link.name](eta)
         rest, expected = 1 - y, up * down
         deviance, gain, loss = -2 * (y * log_success + rest * log_failure), y * up, rest * down
         if self.link.name == self.canonical_link:
             return Terms(deviance, gain - loss, expected, expected)
-        return Terms(deviance, gain - loss, expected, gain * (up - bend) + loss * (down + bend))
+        observed = gain * (up - curvature) + loss * (down + curvature)
+        return Terms(deviance, gain - loss, expected, observed)
 
     def log_information_slope(self, eta: Floats) -> Floats:
-        _, _, up, down, bend = _OUTCOMES[self.link.name](eta)
-        return 2 * bend - up + down
+        _, _, up, down, curvature = _OUTCOMES[self.link.name](eta)
+        return 2 * curvature - up + down

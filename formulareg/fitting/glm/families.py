@@ -96,9 +96,9 @@ class Family(ABC):
             return Terms(deviance, residual, variance, variance)
         is_log = self.link.name == "log"
         slope = mean if is_log else self.link.derivative(eta)
-        bend = mean if is_log else self.link.second_derivative(eta)
+        curvature = mean if is_log else self.link.second_derivative(eta)
         ratio = slope / variance
-        ratio_slope = bend / variance - ratio * ratio * self.variance_slope(mean)
+        ratio_slope = curvature / variance - ratio * ratio * self.variance_slope(mean)
         expected = slope * ratio
         return Terms(deviance, residual * ratio, expected, expected - residual * ratio_slope)
 

@@ -94,10 +94,9 @@ class GeneralizedFit(Fit):
     @property
     def ratio_name(self) -> str | None:
         """What exp() of a coefficient is, if it is a ratio."""
-        given = self.specification
-        if given.link_name == "log" and given.family.is_discrete:
-            return "risk ratio" if given.is_binomial else "rate ratio"
-        return "hazard ratio" if given.link_name == "cloglog" else super().ratio_name
+        if self.link.name == "log" and self.is_discrete:
+            return "risk ratio" if self.is_binomial else "rate ratio"
+        return "hazard ratio" if self.link.name == "cloglog" else super().ratio_name
 
     @property
     def is_discrete(self) -> bool:
@@ -175,8 +174,9 @@ class GeneralizedFit(Fit):
 
     def deviance_of(self, sample: Sample, means: Floats) -> Floats:
         """Return the deviance of one observation in each row, if these were the means."""
-        given, precisions = self.specification, sample.precisions()
-        deviances = given.family.deviance(self.observed(sample), means) * given.trials_of(sample)
+        family, trials = self.specification.family, self.specification.trials_of(sample)
+        deviances = family.deviance(self.observed(sample), means) * trials
+        precisions = sample.precisions()
         return deviances if precisions is None else deviances * precisions
 
     def encode(self, data: object) -> Sample:
@@ -217,8 +217,11 @@ class GeneralizedFit(Fit):
     @property
     def known_dispersion(self) -> float | None:
         """1 for the binomial, Poisson and negative binomial families."""
-        given = self.specification
-        return 1.0 if given.family.is_discrete and not given.is_quasi else None
+        return (
+            1.0
+            if self.specification.family.is_discrete and not self.specification.is_quasi
+            else None
+        )
 
     @property
     def dispersion(self) -> float:
@@ -327,8 +330,8 @@ class GeneralizedFit(Fit):
     def cautions(self) -> Iterator[str]:
         """Yield any aliasing and separation, and say if θ is infinite."""
         yield from super().cautions()
-        given = self.specification
+        specification = self.specification
         if isinstance(self.estimates, LimitingEstimates):
-            yield separation_note(self.estimates, given, absorbs=bool(self.absorption))
-        if given.family_name == "negative_binomial" and math.isinf(given.theta):
+            yield separation_note(self.estimates, specification, absorbs=bool(self.absorption))
+        if specification.family_name == "negative_binomial" and math.isinf(specification.theta):
             yield "The counts are not overdispersed, so θ is infinite: this is the Poisson fit."

@@ -26,7 +26,8 @@ MOST_ROUNDS = 40
 # The most that the last step of Fisher scoring may move η: at first, and once rounding has had
 # several rounds in which to show that it allows no better.
 CONFIRMED, CONFIRMED_AT_LAST = 1e-8, 1e-6
-_ON_THE_BOUNDARY = 1e-7
+_EARLY_ROUNDS = 3
+_ON_THE_BOUNDARY = 1e-7  # how near a probability or a relative count must come to its limit
 _RUNAWAY = 100.0  # if η for a measurement has moved so far from its start, it will not come back
 
 
@@ -63,16 +64,13 @@ def _iterate(passes: Passes, solved: Solved, average: float) -> Solved | Floats:
         parameters = progress.parameters
         if not specification.family.is_discrete and newton.size(parameters - start) > _RUNAWAY:
             break
-        if specification.has_bounded_predictor and (progress.converged or rounds > 2):
+        if specification.has_bounded_predictor and (progress.converged or rounds >= _EARLY_ROUNDS):
             _check_interior(passes, parameters, average)
         solved = passes.solve(likelihood.working(parameters, newton.root(parameters)[0]))
         # Weights that vanish can make a column look aliased, which would hide that it is moving.
         has_full_rank, step = len(solved.basis) >= rank, solved.parameters - parameters
-        if (
-            progress.converged
-            and has_full_rank
-            and _is_within(newton, step, CONFIRMED if rounds < 3 else CONFIRMED_AT_LAST)
-        ):
+        limit = CONFIRMED if rounds < _EARLY_ROUNDS else CONFIRMED_AT_LAST
+        if progress.converged and has_full_rank and _is_within(newton, step, limit):
             return solved
         if specification.family.is_discrete and specification.method == "ml":
             for heading in (progress.step, parameters - start):

@@ -62,19 +62,14 @@ class Observations:
     def limiting_eta(self, parameters: Floats) -> Floats:
         """Return the linear predictor, which is infinite in the separated rows."""
         eta = self.eta(parameters)
-        return (
-            eta
-            if self.limits is None
-            else np.where(self.limits, np.copysign(np.inf, self.limits), eta)
-        )
+        if self.limits is None:
+            return eta
+        return np.where(self.limits, np.copysign(np.inf, self.limits), eta)
 
     def weighted(self, values: Floats) -> Floats:
         """Multiply by the prior weights."""
-        return (
-            values
-            if isinstance(self.weights, float) and self.weights == 1
-            else values * self.weights
-        )
+        is_unweighted = isinstance(self.weights, float) and self.weights == 1
+        return values if is_unweighted else values * self.weights
 
     def as_regression(self, response: Floats, weights: Floats) -> Block:
         """Return the block with another response and other weights."""
@@ -107,11 +102,13 @@ class Likelihood:
         self, sample: Sample, levels: list[Ints] | None = None, layout: Layout | None = None
     ) -> Iterator[Observations]:
         """Yield a sample's rows in blocks. `levels` are its `absorbed_levels`, if known."""
-        given, levels = self.specification, absorbed_levels(sample) if levels is None else levels
+        specification = self.specification
+        levels = absorbed_levels(sample) if levels is None else levels
         for rows in sample.slices():
             columns = Block(layout or sample.design.columns.layout, sample.raw(rows), self.shift)
-            weights, trials = given.weights(sample, rows), given.trials_of(sample, rows)
-            response, offsets = given.response(sample, rows), offsets_of(sample, rows)
+            weights = specification.weights(sample, rows)
+            trials = specification.trials_of(sample, rows)
+            response, offsets = specification.response(sample, rows), offsets_of(sample, rows)
             some_levels = [codes[rows] for codes in levels]
             counts = 1.0 if (counted := sample.counts(rows)) is None else counted
             block = Observations(

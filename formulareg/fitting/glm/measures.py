@@ -54,13 +54,13 @@ class Measures(NamedTuple):
         """The p-value of the test for overdispersion."""
         return float(special.chdtrc(self.spread_df, self.spread_statistic))
 
-    def log_likelihood(self, given: Specification, rows: RowCounts) -> float:
+    def log_likelihood(self, specification: Specification, rows: RowCounts) -> float:
         """Return the log-likelihood. As in R, any dispersion in it is the mean deviance."""
-        if given.is_quasi:
+        if specification.is_quasi:
             return math.nan
-        if given.family.is_discrete:
+        if specification.family.is_discrete:
             return self.saturated - self.deviance / 2
-        if given.family_name == "gamma":
+        if specification.family_name == "gamma":
             shape = self.weight / self.deviance
             each = shape * (math.log(shape) - 1) - math.lgamma(shape) - 0.5
             return self.saturated + self.weight * each
@@ -70,9 +70,9 @@ class Measures(NamedTuple):
 
 def measure(passes: Passes, solved: Solved, average: float, *, has_constant: bool) -> Measures:
     """Find the measures of a fit."""
-    given, rows = passes.likelihood.specification, passes.data.row_counts.used
+    specification, rows = passes.likelihood.specification, passes.data.row_counts.used
     null = _null_parameters(passes, solved, average) if has_constant else 0 * solved.parameters
-    sums = passes.fold(partial(_sums, given, solved.parameters, null)).tolist()
+    sums = passes.fold(partial(_sums, specification, solved.parameters, null)).tolist()
     deviance, null_deviance, pearson, saturated, weight, total, expected, variance, third = sums
     # Each parameter that is fitted takes its share from the residuals.
     taken = min((len(solved.basis) + (solved.absorption.df if solved.absorption else 0)) / rows, 1)
@@ -83,8 +83,10 @@ def measure(passes: Passes, solved: Solved, average: float, *, has_constant: boo
     return Measures(*deviances, pearson, saturated, weight, statistic, df)
 
 
-def _sums(given: Specification, parameters: Floats, null: Floats, block: Observations) -> Floats:
-    family, y, eta = given.family, block.response, block.eta(parameters)
+def _sums(
+    specification: Specification, parameters: Floats, null: Floats, block: Observations
+) -> Floats:
+    family, y, eta = specification.family, block.response, block.eta(parameters)
     terms, least = family.terms(y, eta), family.least_deviance(y)
     null_terms = family.terms(y, block.times(null) + block.offsets)
     prior = block.prior_weights * np.ones(len(y))
@@ -96,20 +98,21 @@ def _sums(given: Specification, parameters: Floats, null: Floats, block: Observa
             pearson.sum(),
             prior @ family.saturated(y, block.trials),
             prior.sum(),
-            *_spread_sums(given, block, family.mean(eta), pearson),
+            *_spread_sums(specification, block, family.mean(eta), pearson),
         ]
     )
 
 
 def _spread_sums(
-    given: Specification, block: Observations, mean: Floats, pearson: Floats
+    specification: Specification, block: Observations, mean: Floats, pearson: Floats
 ) -> list[float]:
     """Return the weighted sums of T, of f, and of T's second and third cumulants."""
-    if not (given.family_name == "poisson" or (given.is_binomial and given.has_trials)):
+    has_trials = specification.is_binomial and specification.has_trials
+    if not (has_trials or specification.family_name == "poisson"):
         return [0.0] * 4
-    variance, slope = given.family.variance(mean), given.family.variance_slope(mean)
+    variance, slope = specification.family.variance(mean), specification.family.variance_slope(mean)
     weights = block.weights / block.counts
-    f = np.clip(1 - 1 / weights, 0, 1) if given.is_binomial else 1.0
+    f = np.clip(1 - 1 / weights, 0, 1) if specification.is_binomial else 1.0
     share = np.minimum(weights * variance, 1)
     per_variance = np.minimum(weights, 1 / variance)  # share / V, which stays finite as V falls
     adjusted = share * (pearson / block.counts - 1) - per_variance * slope * (block.response - mean)
@@ -119,12 +122,12 @@ def _spread_sums(
 
 def _null_parameters(passes: Passes, solved: Solved, average: float) -> Floats:
     """Fit a constant to all the rows, by maximum likelihood, with no absorbed effects."""
-    given, data = replace(passes.likelihood.specification, method="ml"), passes.data
+    specification, data = replace(passes.likelihood.specification, method="ml"), passes.data
     if data.absorbs:
         data = data._replace(source=InMemory(replace(data.source.whole("absorb="), absorbed=())))
-    plain = Passes(data, Likelihood(given, passes.likelihood.shift))
-    constant, link = np.eye(1, len(solved.parameters)), given.family.link
-    if not (passes.levels or given.columns.keys() - {"trials"}):
+    plain = Passes(data, Likelihood(specification, passes.likelihood.shift))
+    constant, link = np.eye(1, len(solved.parameters)), specification.family.link
+    if not (passes.levels or specification.columns.keys() - {"trials"}):
         return np.asarray(constant[0] * link.function(np.array(average)))
     total, weight, offsets = plain.fold(_totals)
     parameters: Floats = constant[0] * (link.function(total / weight) - offsets / weight)

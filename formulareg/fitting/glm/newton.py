@@ -26,6 +26,9 @@ STEPS_IN_A_ROUND = 9  # after so many, the whitening is renewed
 MOST_HALVINGS = 60
 LEAST_DAMPING = 1e-3
 _RIDGE = 1e-14
+_ROUNDING = 1e-16  # a decrement that stalls below this share of the deviance is only rounding
+_NOISE = 1e-11  # the share by which rounding may raise the deviance in a step that is downhill
+_TRUSTED_STEP = 1e-6  # a shorter step is taken whatever the deviance says
 _FEW_ROWS = 2000  # with more, it is quicker to whiten the Gram matrix than the rows
 _MOST_INFLATION = 1e6  # which magnifies its rounding by the columns' variance inflation
 
@@ -101,7 +104,7 @@ class Newton:
             size = self.size(step)
             # In quadratic convergence, each step shrinks by the square of the last one's ratio.
             to_come = (size / last_size) ** 2 if is_quadratic and 2 * size < last_size else 1
-            is_rounding = last_decrement <= decrement <= 1e-16 * abs(sums.deviance)
+            is_rounding = last_decrement <= decrement <= _ROUNDING * abs(sums.deviance)
             if size * to_come <= TOLERANCE or is_rounding:
                 deviance = sums.deviance - decrement
                 return Progress(parameters + step, step, deviance, decrement, converged=True)
@@ -110,10 +113,10 @@ class Newton:
             last_size, last_decrement, damping = size, decrement, max(damping / 10, LEAST_DAMPING)
             history = [] if is_quadratic else [*history, (parameters, step)]
             # Near the maximum, a change in the deviance is lost in its rounding.
-            allowed = math.inf if size < 1e-6 else sums.deviance + 1e-11 * abs(sums.deviance)
+            noise = math.inf if size < _TRUSTED_STEP else _NOISE * abs(sums.deviance)
             for trial_step in self._trial_steps(step, history):
                 trial = self.sums(parameters + trial_step, damping)
-                if _is_finite(trial) and trial.deviance <= allowed:
+                if _is_finite(trial) and trial.deviance <= sums.deviance + noise:
                     parameters, sums = parameters + trial_step, trial
                     break
                 damping, last_size = 1.0 if math.isnan(trial.deviance) else damping, 0.0

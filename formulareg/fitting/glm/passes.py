@@ -37,20 +37,20 @@ class Solved(NamedTuple):
     ) -> "Solved":
         """Express a solution in the working columns that have this `shift`."""
         vectors = np.concatenate([-solution.residual.high[None], solution.null, solution.basis])
-        vectors[0, -1], given = 0, 1 + len(solution.null)
+        vectors[0, -1], null_end = 0, 1 + len(solution.null)
         change = shift if absorption else shift - solution.shift
         if change.any():  # since x − old = (x − new) + (new − old) × its lower-order column
             moved = vectors * change[layout.subterm_of]
             np.add.at(vectors.T, layout.lower_order_of, moved.T)
         if absorption:
             effects = np.zeros((len(vectors), sum(map(len, absorption.levels))))
-            effects[:given] = np.hstack(absorption.effects)
-            effects[1:given] *= -1
+            effects[:null_end] = np.hstack(absorption.effects)
+            effects[1:null_end] *= -1
             # The first factor takes the constant, which would otherwise cancel in every row.
-            effects[:given, : len(absorption.levels[0])] += vectors[:given, :1]
+            effects[:null_end, : len(absorption.levels[0])] += vectors[:null_end, :1]
             vectors[:, 0] = 0
             vectors = np.hstack([vectors, effects])
-        return cls(solution, absorption, vectors[0], vectors[given:], vectors[1:given])
+        return cls(solution, absorption, vectors[0], vectors[null_end:], vectors[1:null_end])
 
     def without_rows(self) -> "Solved":
         """Let go of any demeaned columns, which only the last solution needs."""

@@ -27,15 +27,15 @@ def quantile_residuals(fit: GeneralizedFit, purpose: str) -> Floats | None:
     range of places, from which one is drawn, always with the same seed (Dunn and Smyth 1996,
     Journal of Computational and Graphical Statistics 5).
     """
-    given, sample = fit.specification, fit.rows(purpose)
-    if given.is_quasi or not given.holds_counts_or_shares or fit.is_exact:
+    specification, sample = fit.specification, fit.rows(purpose)
+    if specification.is_quasi or not specification.holds_counts_or_shares or fit.is_exact:
         return None
-    size = given.trials_of(sample) * np.ones(len(sample))
-    if not given.family.is_discrete:
+    size = specification.trials_of(sample) * np.ones(len(sample))
+    if not specification.family.is_discrete:
         size *= (1 if (precisions := sample.precisions()) is None else precisions) / fit.dispersion
     with np.errstate(invalid="ignore"):
-        below, above = given.family.tails(fit.observed(sample), fit.fitted, size)
-    chance = (1 - below - above).clip(0) * given.family.is_discrete
+        below, above = specification.family.tails(fit.observed(sample), fit.fitted, size)
+    chance = (1 - below - above).clip(0) * specification.family.is_discrete
     drawn = np.random.default_rng(_SEED).random(len(sample))
     below, above = below + drawn * chance, above + (1 - drawn) * chance
     lower: Floats = special.ndtri(np.minimum(below, above).clip(1e-300))

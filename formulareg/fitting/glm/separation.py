@@ -207,8 +207,8 @@ class LimitingEstimates(Estimates):
     @classmethod
     def of(cls, estimates: Estimates, separation: Separation) -> "LimitingEstimates":
         """Mark what separation does to the estimates from the other rows."""
-        given = {field.name: getattr(estimates, field.name) for field in fields(estimates)}
-        return cls(**given, separation=separation)
+        values = {field.name: getattr(estimates, field.name) for field in fields(estimates)}
+        return cls(**values, separation=separation)
 
     @cached_property
     def kept(self) -> Mask:
@@ -242,11 +242,13 @@ def _named(columns: Columns, chosen: Mask) -> list[str]:
     return [name for name, j in zip(columns.names, columns.working, strict=True) if chosen[j]]
 
 
-def separation_note(estimates: LimitingEstimates, given: Specification, *, absorbs: bool) -> str:
+def separation_note(
+    estimates: LimitingEstimates, specification: Specification, *, absorbs: bool
+) -> str:
     """Name the estimates that do not exist, and offer the remedy."""
     rows = estimates.separation.rows
     names = listing(estimates.nonexistent, most=8, quote=False) or "some absorbed effects"
-    exact = "the outcome" if given.is_binomial else "a count of 0"
+    exact = "the outcome" if specification.is_binomial else "a count of 0"
     note = (
         f"Separation: the model predicts {exact} perfectly in {plural(rows, 'row')}, so no "
         f"finite estimate exists for {names}."
@@ -255,5 +257,6 @@ def separation_note(estimates: LimitingEstimates, given: Specification, *, absor
         note += " The other estimates are those of the limiting fit, to the other rows."
     if absorbs:
         return f'{note} For finite estimates, use method="firth", with no absorb=.'
-    family = "" if given.allows_firth else f" in {'logit' if given.is_binomial else 'poisson'}()"
-    return f'{note} For finite estimates, use method="firth"{family}.'
+    function = "logit" if specification.is_binomial else "poisson"
+    where = "" if specification.allows_firth else f" in {function}()"
+    return f'{note} For finite estimates, use method="firth"{where}.'

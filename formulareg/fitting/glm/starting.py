@@ -17,8 +17,9 @@ PILOT_ROWS = 2**15  # a large fit starts from a fit to about so many of its rows
 
 def first_solution(passes: Passes, average: float) -> Solved:
     """Return a start, with a whitening of the columns that are not aliased in all the rows."""
-    given = passes.likelihood.specification
-    if passes.levels and given.family_name.endswith("poisson") and given.link_name == "log":
+    specification = passes.likelihood.specification
+    is_poisson = specification.family_name in ("poisson", "quasipoisson")
+    if passes.levels and is_poisson and specification.link_name == "log":
         solved = _absorbed_pilot(passes, average) or starting_solution(passes, average)
         return solved._replace(parameters=_with_fitted_totals(passes, solved.parameters))
     if (pilot := _pilot_fit(passes, average)) is not None:

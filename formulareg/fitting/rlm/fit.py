@@ -176,8 +176,7 @@ class RobustFit(Fit):
                 "response takes only a few values, use ols() or glm()."
             )
         elif self.covariance.undefined is not None:
-            lost = np.flatnonzero(np.isnan(self.estimates.se) & self.estimates.kept)
-            names = listing([self.columns.names[j] for j in lost], quote=False)
+            names = listing(self.estimates.without_error, quote=False)
             yield (
                 f"The standard error is NaN for {names}: each rests on a single row, as when a "
                 "level has only one, or two that disagree, of which either might be the outlier. "

@@ -9,9 +9,11 @@ from scipy import linalg
 from formulareg.fitting.estimates import picking
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
-from formulareg.inference.hypotheses.wald import estimable_combinations
+from formulareg.inference.hypotheses.terms import tested_terms
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.render import ResultFrame, result_frame
+
+_LARGEST_LOG = 700  # beyond this, an exponential is near overflow
 
 
 def vif(fit: Fit) -> ResultFrame:
@@ -21,7 +23,7 @@ def vif(fit: Fit) -> ResultFrame:
     columns and their part that is orthogonal to all others.
     """
     constant = fit.working.constant_direction() if fit.working.has_constant else np.zeros(fit.rank)
-    terms = [term for term in fit.columns.terms if term.factors]
+    terms = tested_terms(fit)
     found = [_inflation(fit, term.columns, constant) for term in terms]
     columns = {
         "gvif": np.array([gvif for gvif, _ in found], dtype=float),
@@ -57,7 +59,7 @@ def _inflation(fit: Fit, columns: Ints, constant: Floats) -> tuple[float, int]:
 
 
 def _gvif(log_cosines: float) -> float:
-    return max(math.exp(-2 * log_cosines), 1.0) if log_cosines > -350 else math.inf
+    return max(math.exp(-2 * log_cosines), 1.0) if log_cosines > -_LARGEST_LOG / 2 else math.inf
 
 
 def _log_volume(vectors: Floats) -> float:
@@ -70,7 +72,7 @@ def _estimable(fit: Fit, columns: Ints) -> Floats:
     if estimates.is_full_rank:
         return estimates.root[columns].T
     found = estimates.restrictions(picking(columns, len(fit.columns.names)))
-    return np.asarray((estimable_combinations(found.cosines) @ found.whitened).T)
+    return np.asarray((wald.estimable_combinations(found.cosines) @ found.whitened).T)
 
 
 def _orthonormal(vectors: Floats) -> Floats:

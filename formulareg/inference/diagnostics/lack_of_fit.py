@@ -31,8 +31,8 @@ class LackOfFit(NamedTuple):
 
 def lack_of_fit(fit: GeneralizedFit) -> LackOfFit:
     """Choose a test and make it."""
-    given = fit.specification
-    if fit.known_dispersion is None or not given.holds_counts_or_shares:
+    specification = fit.specification
+    if fit.known_dispersion is None or not specification.holds_counts_or_shares:
         raise FormularegError(
             f"{_PURPOSE} compares the residuals with the variance that the family gives to counts, "
             "and this model assumes none. Look at plot(), or test a larger model with anova()."
@@ -43,20 +43,20 @@ def lack_of_fit(fit: GeneralizedFit) -> LackOfFit:
         )
     sample = fit.rows(_PURPOSE)
     means, counts = fit.fitted, sample.counts_or_ones()
-    trials = given.trials_of(sample) * np.ones(len(sample))
+    trials = specification.trials_of(sample) * np.ones(len(sample))
     # Rows that separation fits exactly are no evidence either way.
-    live = given.family.variance(means) > 0
+    informative = specification.family.variance(means) > 0
     y, means, counts, trials = (
-        values[live] for values in (fit.observed(sample), means, counts, trials)
+        values[informative] for values in (fit.observed(sample), means, counts, trials)
     )
     if not fit.informative_df:
         return LackOfFit(0.0, 0, "deviance")
-    if given.is_binomial and trials.max() == 1:
-        by_pattern = _by_pattern(fit, fit.submodels.random_predictor()[live], y, means, counts)
-        return by_pattern or _by_fitted_value(fit, y, means, counts)
-    if math.isfinite(given.theta):  # θ was chosen to fit the spread, so only the means are tested
+    if specification.is_binomial and trials.max() == 1:
+        keys = fit.submodels.random_predictor()[informative]
+        return _by_pattern(fit, keys, y, means, counts) or _by_fitted_value(fit, y, means, counts)
+    if math.isfinite(specification.theta):  # θ was fitted to the spread, so test only the means
         return _by_fitted_value(fit, y, means, counts)
-    expected = [means * trials, (1 - means) * trials] if given.is_binomial else [means]
+    expected = [means * trials, (1 - means) * trials] if specification.is_binomial else [means]
     if _are_large(np.array(expected), counts, fit.informative_df):
         return LackOfFit(fit.measures.deviance, fit.informative_df, "deviance")
     return LackOfFit(fit.measures.spread_statistic, fit.measures.spread_df, "spread")
@@ -76,15 +76,12 @@ def _by_pattern(
     codes, distinct = pd.factorize(keys.round(10))
     table = _totals(codes, y, means, counts)
     sizes, observed, expected = table.to_numpy().T
-    df = len(distinct) - (
-        fit.nobs - (fit.separation.rows if fit.separation else 0) - fit.informative_df
-    )
-    is_few = len(distinct) <= GROUPS or df <= 0
-    if not (is_few or _are_large(np.array([expected, sizes - expected]), np.ones(len(sizes)), df)):
-        return None
-    if df <= 0:
+    parameters = fit.nobs - (fit.separation.rows if fit.separation else 0) - fit.informative_df
+    if (df := len(distinct) - parameters) <= 0:
         return LackOfFit(0.0, 0, "deviance")
     if not _are_large(np.array([expected, sizes - expected]), np.ones(len(sizes)), df):
+        if len(distinct) > GROUPS:
+            return None
         pearson = (observed - expected) ** 2 / (expected * (1 - expected / sizes))
         return LackOfFit(float(pearson.sum()), df, "pooled Pearson", table)
     deviances = fit.specification.family.deviance(observed / sizes, expected / sizes)

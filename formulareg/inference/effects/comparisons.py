@@ -10,7 +10,7 @@ import pandas as pd
 from formulareg.errors import DataError, check_alpha, check_choice, plural
 from formulareg.fitting.estimates import Estimates
 from formulareg.inference.hypotheses import linear
-from formulareg.inference.hypotheses.linear import Evaluated, t_critical
+from formulareg.inference.hypotheses.linear import FunctionEstimates, t_critical
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.probability.dunnett import MOST_COMPARISONS, dunnett
 from formulareg.probability.multiplicity import (
@@ -23,6 +23,7 @@ from formulareg.render import format_label
 
 MOST_PAIRS = 2_000_000
 _BLOCK_VALUES = 2**20
+_CANCELLED = 1e-4  # a difference of variances that is this small a share of them has lost digits
 _METHODS = {
     "tukey": "P-values and intervals are adjusted for {} by Tukey's method.",
     "dunnett": "P-values and intervals are adjusted for {} by Dunnett's method.",
@@ -33,10 +34,10 @@ _METHODS = {
 }
 
 
-class Family(NamedTuple):
-    """Comparisons that are adjusted together, and the value of t at the ends of their intervals."""
+class AdjustedTests(NamedTuple):
+    """A family of comparisons, with adjusted p-values and the t at the ends of their intervals."""
 
-    found: Evaluated
+    found: FunctionEstimates
     pvalues: Floats
     critical: Floats
 
@@ -63,7 +64,7 @@ def pair_labels(levels: Sequence[object] | pd.Index, pairs: Ints, sign: str = "-
 
 def compare_pairs(
     estimates: Estimates, functions: Floats, pairs: Ints, adjust: str, alpha: float
-) -> Family:
+) -> AdjustedTests:
     """Test the differences between pairs of functions of the coefficients."""
     check_choice("adjust", adjust, ("tukey", "dunnett", *ADJUSTMENTS))
     found = _differences(estimates, functions, pairs)
@@ -91,7 +92,7 @@ def compare_pairs(
     return adjusted(found, adjust, alpha, {"tukey": by_tukey, "dunnett": by_dunnett}.get(adjust))
 
 
-def _differences(estimates: Estimates, functions: Floats, pairs: Ints) -> Evaluated:
+def _differences(estimates: Estimates, functions: Floats, pairs: Ints) -> FunctionEstimates:
     """Evaluate many pairs' differences from the covariance of each function less one of them."""
     first, second = pairs
     shifted = np.nan_to_num(functions - functions[first[0] if len(first) else 0])
@@ -102,9 +103,11 @@ def _differences(estimates: Estimates, functions: Floats, pairs: Ints) -> Evalua
     estimable = found.estimable[first] & found.estimable[second]
     own_df = estimates.df_of(found.whitened)
     df = np.full(len(first), own_df if np.isscalar(own_df) else np.nan)
-    result = Evaluated(values[first] - values[second], np.sqrt(np.abs(variance)), df, estimable)
+    result = FunctionEstimates(
+        values[first] - values[second], np.sqrt(np.abs(variance)), df, estimable
+    )
     # A pair is evaluated by itself if that route is not estimable or cancels, or for its own df.
-    is_sound = estimable & (variance > 1e-4 * total) & np.isscalar(own_df)
+    is_sound = estimable & (variance > _CANCELLED * total) & np.isscalar(own_df)
     others, step = np.flatnonzero(~is_sound), _BLOCK_VALUES // functions.shape[1]
     for start in range(0, len(others), step):
         some = others[start : start + step]
@@ -115,11 +118,11 @@ def _differences(estimates: Estimates, functions: Floats, pairs: Ints) -> Evalua
 
 
 def adjusted(
-    found: Evaluated,
+    found: FunctionEstimates,
     adjust: str,
     alpha: float,
     simultaneous: Callable[[Floats, Floats], Sequence[Floats]] | None = None,
-) -> Family:
+) -> AdjustedTests:
     """Adjust a family of tests. `simultaneous` gives p-values and critical values from t and df."""
     check_alpha(alpha)
     statistic = linear.t_values(found.estimate, found.se)
@@ -127,15 +130,15 @@ def adjusted(
     tested = ~np.isnan(pvalues)
     tests = int(np.count_nonzero(tested))
     if adjust == "none" or tests < 2:
-        return Family(found, pvalues, t_critical(alpha, found.df))
+        return AdjustedTests(found, pvalues, t_critical(alpha, found.df))
     critical = t_critical(alpha / tests, found.df)
     if simultaneous is None:  # stepwise methods have no intervals of their own
-        return Family(found, adjust_pvalues(pvalues, adjust), critical)
+        return AdjustedTests(found, adjust_pvalues(pvalues, adjust), critical)
     pvalues[tested], critical[tested] = simultaneous(statistic[tested], found.df[tested])
-    return Family(found, pvalues, critical)
+    return AdjustedTests(found, pvalues, critical)
 
 
-def tabulate_families(families: Sequence[Family], index: pd.Index) -> pd.DataFrame:
+def tabulate_families(families: Sequence[AdjustedTests], index: pd.Index) -> pd.DataFrame:
     """Return the estimates frame of several families of comparisons."""
     parts = [(*family.found, family.pvalues, family.critical) for family in families]
     estimate, se, df, estimable, pvalues, critical = map(np.concatenate, zip(*parts, strict=True))
@@ -144,7 +147,9 @@ def tabulate_families(families: Sequence[Family], index: pd.Index) -> pd.DataFra
     return frame.assign(pvalue=pvalues, lower=estimate - margin, upper=estimate + margin)
 
 
-def adjustment_notes(families: Sequence[Family], adjust: str, by: Sequence[str]) -> list[str]:
+def adjustment_notes(
+    families: Sequence[AdjustedTests], adjust: str, by: Sequence[str]
+) -> list[str]:
     """Say how families of comparisons, one for each cell of `by`, were adjusted."""
     sizes = {int(np.count_nonzero(~np.isnan(family.pvalues))) for family in families}
     if max(sizes) < 2:

@@ -12,7 +12,7 @@ from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects import comparisons, contrasts
 from formulareg.inference.effects.averaging import grid_index, mean_rows
-from formulareg.inference.effects.comparisons import Family
+from formulareg.inference.effects.comparisons import AdjustedTests
 from formulareg.inference.effects.offsets import Offsets
 from formulareg.inference.effects.reference_grid import held_variables, reference_grid
 from formulareg.inference.effects.scales import Scale, read_scale, scale_notes
@@ -292,7 +292,7 @@ def _compared(means: AdjustedMeans, *, differences: bool) -> tuple[Floats, Scale
 
 def _table(
     means: AdjustedMeans,
-    tests: Sequence[Family],
+    tests: Sequence[AdjustedTests],
     labels: list[str],
     occurs: Mask,
     ratio: Scale | None,

@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 
 from formulareg.errors import DataError, FormularegError, check_alpha, check_whole
 from formulareg.fitting.covariance.bias_reduced import (
@@ -28,17 +27,15 @@ FEWEST_DRAWS, MOST_DRAWS = 99, 1_000_000
 _FEWEST_FOR_SIGNS = 10  # fewer clusters have too few patterns of signs to give a small p-value
 _WEBB = np.sqrt([0.5, 1, 1.5]).repeat(2) * np.tile([-1, 1], 3)
 _BLOCK_VALUES = 2**16
+_FARTHEST = 1e4  # in standard errors; an interval that reaches so far is unbounded
+_BISECTIONS = 24
 
 
 def bootstrap_test(fit: Fit, given: object, draws: int, seed: int, alpha: float) -> ResultFrame:
     """Test each equation of a hypothesis by itself, and invert the test for an interval."""
     clusters = _checked_clusters(fit, draws, alpha)
     stated = read_hypothesis(given, fit.columns)
-    index = pd.Index(stated.labels(fit.columns.names))
-    functions = np.pad(stated.matrix, [(0, 0), (0, 1)])
-    frame = pd.DataFrame(
-        linear.tabulate(fit.estimates, functions, index, alpha=alpha, null=stated.values)
-    )
+    frame = linear.tabulate_equations(fit.estimates, stated, alpha)
     labels, products, _ = cluster_cross_products(fit, crossed_effects(fit, clusters))
     # The draws must not depend on the order of the rows, or of the partitions.
     products = products[np.argsort(labels.astype(str))]
@@ -129,9 +126,9 @@ def _end(pvalue: Callable[[float], float], step: float, alpha: float) -> float:
     inside, outside = 0.0, step
     while pvalue(outside) > alpha:
         inside, outside = outside, 2 * outside
-        if outside / step > 1e4:
+        if outside / step > _FARTHEST:
             return math.copysign(math.inf, step)
-    for _ in range(24):
+    for _ in range(_BISECTIONS):
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if pvalue(middle) > alpha else (inside, middle)
     return outside

@@ -7,45 +7,27 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from formulareg.data.variable import NOWHERE
 from formulareg.errors import DataError, FormularegError, check_choice, listing
-from formulareg.fitting.estimates import Estimates, Restrictions
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.inference.hypotheses import nested, wald
-from formulareg.inference.hypotheses.anova import (
-    TYPE_NOTES,
-    read_type,
-    two_valued,
-    type_three_equations,
-    warn_of_problems,
-)
+from formulareg.inference.hypotheses.anova import warn_of_problems
 from formulareg.inference.hypotheses.linear import table_facts
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.inference.hypotheses.terms import (
+    TYPE_NOTES,
+    TermHypothesis,
+    read_type,
+    term_hypotheses,
+    tested_terms,
+    two_valued,
+)
 from formulareg.render import ResultFrame, result_frame
 
 _WALD = "With a robust covariance these are Wald tests: χ² is F times df, and has F's p-value."
-
-
-class _Hypothesis(NamedTuple):
-    """That some columns' coefficients are 0, in the model that lacks the `given` ones.
-
-    If there are `equations`, they are tested instead.
-    """
-
-    columns: Ints
-    given: Ints = NOWHERE
-    equations: Floats | None = None
-
-    def restrictions(self, estimates: Estimates) -> Restrictions:
-        if self.equations is None:
-            return estimates.exclusions(self.given, self.columns)
-        return estimates.restrictions(self.equations)
 
 
 def analysis_of_deviance(fit: GeneralizedFit, typ: object, test: str) -> ResultFrame:
@@ -56,54 +38,38 @@ def analysis_of_deviance(fit: GeneralizedFit, typ: object, test: str) -> ResultF
         raise FormularegError(
             'test="F" is for a family whose dispersion is estimated. Leave it out.'
         )
-    names = [term.name for term in fit.columns.terms if term.factors]
+    names = [term.name for term in tested_terms(fit)]
+    hypotheses = term_hypotheses(fit, typ, two_valued(fit) if typ == 3 else {})
     notes = [TYPE_NOTES[typ]]
     if fit.covariance.meat is None:
-        tests = list(_likelihood_ratios(fit, _hypotheses(fit, typ), test))
+        tests = list(_likelihood_ratios(fit, hypotheses, test))
         notes += _notes(fit, test)
     else:
-        tests = [
-            wald.of_restrictions(fit.estimates, one.restrictions(fit.estimates), len(one.given))
-            for one in _hypotheses(fit, typ)
-        ]
-        notes += [_WALD, *["Only what has a finite estimate is tested."] * bool(fit.separation)]
+        tests = [one.wald_test(fit.estimates) for one in hypotheses]
+        notes.append(_WALD)
+        if fit.is_separated:
+            notes.append("Only what has a finite estimate is tested.")
     notes += warn_of_problems(names, tests, "The test")
     table = pd.DataFrame(_columns(tests), pd.Index(names))
     title = f"Analysis of deviance, type {'I' * typ}"
     return result_frame(table, title, notes=notes, facts=table_facts(fit), statistic="χ²")
 
 
-def _hypotheses(fit: Fit, typ: int) -> Iterator[_Hypothesis]:
-    terms = [term for term in fit.columns.terms if term.factors]
-    if typ == 3:
-        equations = type_three_equations(fit.design, two_valued(fit))
-        for term, matrix in zip(terms, equations, strict=True):
-            yield _Hypothesis(
-                term.columns, NOWHERE, None if matrix is None else fit.by_coefficient(matrix)
-            )
-        return
-    for place, term in enumerate(terms):
-        containing = [other for other in terms if set(term.factors) < set(other.factors)]
-        absent = terms[place + 1 :] if typ == 1 else containing
-        yield _Hypothesis(term.columns, np.concatenate([NOWHERE, *(t.columns for t in absent)]))
-
-
 def _likelihood_ratios(
-    fit: GeneralizedFit, hypotheses: Iterator[_Hypothesis], test: str
+    fit: GeneralizedFit, hypotheses: Iterator[TermHypothesis], test: str
 ) -> Iterator[wald.Wald]:
     @cache
     def without(columns: frozenset[int]) -> tuple[float, int]:
-        return _rise(fit, _Hypothesis(np.array(sorted(columns)))) if columns else (0.0, 0)
+        return _rise(fit, TermHypothesis(np.array(sorted(columns)))) if columns else (0.0, 0)
 
     for one in hypotheses:
         given = frozenset(one.given.tolist())
-        rise, df = (
-            without(given.union(one.columns.tolist())) if one.equations is None else _rise(fit, one)
-        )
+        dropped = given.union(one.columns.tolist())
+        rise, df = without(dropped) if one.equations is None else _rise(fit, one)
         yield _test(fit, rise - without(given)[0], df - without(given)[1], test)
 
 
-def _rise(fit: GeneralizedFit, hypothesis: _Hypothesis) -> tuple[float, int]:
+def _rise(fit: GeneralizedFit, hypothesis: TermHypothesis) -> tuple[float, int]:
     """Return what a hypothesis adds to the deviance, and its degrees of freedom."""
     estimate, whitened, cosines = hypothesis.restrictions(fit.submodels.estimates)
     estimable = wald.estimable_combinations(cosines)
@@ -220,4 +186,4 @@ def _penalised_rise(fit: GeneralizedFit, largest: GeneralizedFit) -> float:
             'With method="firth", write the larger model as the smaller one plus further terms, '
             "or call its anova()."
         )
-    return _rise(largest, _Hypothesis(added))[0]
+    return _rise(largest, TermHypothesis(added))[0]

@@ -12,7 +12,7 @@ from formulareg.errors import FormularegError, check_alpha, check_choice, listin
 from formulareg.fitting.estimates import Estimates
 from formulareg.fitting.fit import Fit
 from formulareg.inference.hypotheses import wald
-from formulareg.inference.hypotheses.equations import read_hypothesis
+from formulareg.inference.hypotheses.equations import Hypothesis, read_hypothesis
 from formulareg.linalg.arrays import Floats, Mask
 from formulareg.render import ResultFrame, format_label, result_frame
 
@@ -89,7 +89,7 @@ def coefficients(estimates: Estimates, alpha: float = 0.05) -> pd.DataFrame:
     return estimates_frame(estimates.values, estimates.se, df, estimates.columns.index, alpha=alpha)
 
 
-class Evaluated(NamedTuple):
+class FunctionEstimates(NamedTuple):
     """Functions' estimates and standard errors, NaN unless `estimable`, and their tests' df."""
 
     estimate: Floats
@@ -98,13 +98,13 @@ class Evaluated(NamedTuple):
     estimable: Mask
 
 
-def evaluate(estimates: Estimates, functions: Floats) -> Evaluated:
+def evaluate(estimates: Estimates, functions: Floats) -> FunctionEstimates:
     """Evaluate functions gᵀb + c of the coefficients b, given as a row [g, c] for each."""
     found = estimates.combine(functions[:, :-1])
     estimate = np.where(found.estimable, found.estimate + functions[:, -1], np.nan)
     se = np.sqrt(np.where(found.estimable, estimates.variances(found.whitened), np.nan))
     df = np.full(len(functions), estimates.df_of(found.whitened))
-    return Evaluated(estimate, se, df, found.estimable)
+    return FunctionEstimates(estimate, se, df, found.estimable)
 
 
 def warn_unless_estimable(estimable: Mask, index: pd.Index) -> None:
@@ -133,6 +133,17 @@ def tabulate(
     )
     warn_unless_estimable(estimable, index)
     return frame
+
+
+def tabulate_equations(
+    estimates: Estimates, stated: Hypothesis, alpha: float, alternative: str = "two-sided"
+) -> pd.DataFrame:
+    """Return the estimates frame of each equation's left side, tested against its right."""
+    index = pd.Index(stated.labels(estimates.columns.names))
+    functions = np.pad(stated.matrix, [(0, 0), (0, 1)])
+    return tabulate(
+        estimates, functions, index, alpha=alpha, null=stated.values, alternative=alternative
+    )
 
 
 def table_facts(fit: Fit) -> dict[str, object]:
@@ -165,13 +176,8 @@ def described(
 
 def t_test(fit: Fit, given: object, alpha: float, alternative: str) -> ResultFrame:
     """Test each equation of a hypothesis by itself."""
-    estimates = fit.estimates
-    found = read_hypothesis(given, estimates.columns)
-    index = pd.Index(found.labels(estimates.columns.names))
-    functions = np.pad(found.matrix, [(0, 0), (0, 1)])
-    frame = tabulate(
-        estimates, functions, index, alpha=alpha, null=found.values, alternative=alternative
-    )
+    stated = read_hypothesis(given, fit.columns)
+    frame = tabulate_equations(fit.estimates, stated, alpha, alternative)
     sides = f"The tests and intervals are one-sided: the alternative is {alternative} than stated."
     notes = [] if alternative == "two-sided" else [sides]
     if len(frame) > 1:

@@ -22,6 +22,7 @@ from formulareg.render import ResultFrame, result_frame
 
 PURPOSE = "anova() of several models"
 _ROUNDING_ANGLE = 1e-6  # the sine of an angle that is more than rounding
+_ROUNDING_SHARE = 1e-6  # the same for a share of a curve's sum of squares, found by iteration
 
 
 class _Model(NamedTuple):
@@ -144,10 +145,10 @@ def _of_curves(fits: Sequence[Fit]) -> list[wald.Wald]:
         large.fit.refuse_if_absorbed("anova() against a curve")
         rows = replace(large.fit.rows(PURPOSE), positions=large.sample.positions)
         means, ssr = rows.response() - small.residuals, small.fit.working.ssr
-        if large.fit.least_ssr(means, rows) > 1e-6 * ssr and not small.fit.is_perfect:
+        if large.fit.least_ssr(means, rows) > _ROUNDING_SHARE * ssr and not small.fit.is_perfect:
             raise _not_nested(small, large)
         df, gain = large.fit.parameters - small.fit.parameters, ssr - large.fit.working.ssr
-        if gain < -1e-6 * ssr and not large.fit.is_perfect:
+        if gain < -_ROUNDING_SHARE * ssr and not large.fit.is_perfect:
             raise FormularegError(
                 f"{large.name!r} fits worse than the smaller {small.name!r}, so it is at a local "
                 "minimum. Fit it with no start=, or start from the smaller one's estimates."

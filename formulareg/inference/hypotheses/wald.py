@@ -17,6 +17,7 @@ from formulareg.linalg.arrays import Floats, Ints
 
 SINGULAR = 1e-12  # a variance this small beside the largest is only rounding
 _MOST_AT_ONCE = 0.1  # q^1.5 over the effective clusters, past which CR1's F rejects too often
+_FIXED_B_BIAS = 0.53  # what each further equation adds to a HAC statistic's bias, times its df
 
 
 class Wald(NamedTuple):
@@ -80,8 +81,8 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
         return Wald(sum_sq, df, problem=problem)
     squares = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values) ** 2
     statistic, denominator = float(squares[given:].mean()), estimates.df
-    if estimates.covariance.fixed_b_df:  # each further equation adds to the bias (Sun 2014)
-        statistic /= 1 + 0.53 * (len(values) - 1) / (estimates.covariance.fixed_b_df - 1)
+    if estimates.covariance.fixed_b_df:  # the correction is that of Sun (2014)
+        statistic /= 1 + _FIXED_B_BIAS * (len(values) - 1) / (estimates.covariance.fixed_b_df - 1)
     elif wishart := _wishart_df(estimates, directions):
         # Hotelling's T² is a multiple of F, as is its gain over the given directions (Rao 1948).
         denominator = wishart - len(values) + 1

@@ -55,13 +55,13 @@ class _Band:
     readings: Readings
     alpha: float
 
-    def at(self, places: Floats) -> linear.Evaluated:
+    def at(self, places: Floats) -> linear.FunctionEstimates:
         """Evaluate the fit, on the scale of its link."""
         rows = replace(self.means, grid=self.means.grid | {self.x: places}).rows()
         own = rows[self.cell * len(places) : (self.cell + 1) * len(places)]
         return linear.evaluate(self.means.fit.estimates, own)
 
-    def excess(self, fitted: linear.Evaluated, side: int, which: Ints) -> Floats:
+    def excess(self, fitted: linear.FunctionEstimates, side: int, which: Ints) -> Floats:
         """Return the height above some readings of the fit, or of the band's edge on one `side`."""
         above = fitted.estimate - self.readings.targets[which]
         if not side:
@@ -70,7 +70,7 @@ class _Band:
         critical = linear.t_critical(self.alpha, self.df(fitted, noise))
         return np.asarray(above + side * critical * np.sqrt(fitted.se**2 + noise))
 
-    def df(self, fitted: linear.Evaluated, noise: Floats) -> Floats | float:
+    def df(self, fitted: linear.FunctionEstimates, noise: Floats) -> Floats | float:
         """Return the band's degrees of freedom, which vary along it if they are Satterthwaite's."""
         estimates = self.means.fit.estimates
         if estimates.covariance.moments is None:
