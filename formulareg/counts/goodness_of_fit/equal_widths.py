@@ -142,10 +142,13 @@ class EqualWidths:
         last_digit = 2 * self.tolerance.max()
         too_fine = self.width * math.sqrt(0.05 / self.observed.counts.sum())  # to change X²
         steps = round_steps(max(too_fine, 0.9 * last_digit), np.ptp(self.ends) / 2)
-        shown = [step for step in steps if self._shows(step, estimates)]
-        if not shown:
+        best, least = 0.0, math.inf
+        for step in steps:
+            prior = -4 * math.log(step)  # if this alone exceeds the least, no fit is needed
+            if prior < least and self._shows(step, estimates) and prior + deviance(step) < least:
+                best, least = step, prior + deviance(step)
+        if not best:
             return 0.0
-        best = min(shown, key=lambda step: deviance(step) - 4 * math.log(step))
         # Exact values have labels as round as their last digit; typed edges are round anyway.
         evidence = 4 * math.log(best / last_digit) if self.spans_the_data else 0.0
         exact = np.nan_to_num(

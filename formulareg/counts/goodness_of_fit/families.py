@@ -136,6 +136,8 @@ class Distribution:
                 running = np.cumsum(self.family.pmf(values, **self.params))
                 if running[-1] > 0.9:
                     return np.asarray(values[np.searchsorted(running[:-1], levels)])
+        if self.name in SCIPY_NAMES:  # these never warn, so the filters of other threads are safe
+            return np.asarray(self.family.ppf(levels, **self.params), dtype=float)
         # Some families complain of the far tails, where rough quantiles serve as well.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             return np.asarray(self.family.ppf(levels, **self.params), dtype=float)
