@@ -178,7 +178,9 @@ class IndependenceResult(TableResult):
         )
         frame.insert(2, "pvalue", adjust_pvalues(frame["pvalue_unadjusted"], adjust))
         sources = frame["method"].unique()
-        facts = {"Test": self._name, "Adjustment": f"{adjust!r}, for {plural(n_pairs, 'pair')}"}
+        names = {"holm": "Holm's", "bonferroni": "Bonferroni's", "none": "none"}
+        name = names.get(adjust, "Benjamini and Hochberg's")
+        facts = {"Test": self._name, "Adjustment": f"{name}, for {plural(n_pairs, 'pair')}"}
         if len(sources) == 1:
             facts["Test"] += f" ({sources[0]})"
         return result_frame(

@@ -266,8 +266,8 @@ class StratifiedResult(TableResult):
 def cmh_test(
     table: object,
     other: object = None,
-    *,
     strata: object = None,
+    *,
     data: object = None,
     counts: object = None,
     method: str = "auto",

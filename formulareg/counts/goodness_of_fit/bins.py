@@ -113,22 +113,31 @@ class Bins:
                 for i, size in zip(starts, sizes, strict=True)
             ],
         )
-        merged = [short_label(result.label(i)) for i in np.flatnonzero(sizes > 1).tolist()]
+        merged = short_labels(result.index(None))[sizes > 1]
         change = f"Bins that expect under {least:g} were pooled: {listing(merged, quote=False)}."
         return result.noting(change), np.add.reduceat(expected, starts)
 
 
-def short_label(label: object) -> object:
-    """Shorten the ends of an interval for display, keeping three digits of its width."""
-    if not isinstance(label, pd.Interval) or not isinstance(label.left, float):
-        return label
-    ends = label.left, label.right
-    width = label.length if math.isfinite(label.length) else min(map(abs, ends)) / 100
-    places = max(2 - math.floor(math.log10(width)), 0) if 0 < width < math.inf else 0
-    low, high = (f"{round(end, places) + 0.0:.15g}" for end in ends)
-    opening = "[" if label.closed_left and math.isfinite(label.left) else "("
-    closing = "]" if label.closed_right and math.isfinite(label.right) else ")"
-    return f"{opening}{low}, {high}{closing}"
+def short_labels(labels: pd.Index) -> pd.Index:
+    """Round each end of an interval for display, to three digits of the narrower bin beside it."""
+    intervals = [x for x in labels if isinstance(x, pd.Interval) and isinstance(x.left, float)]
+    if not intervals:
+        return labels
+    places: dict[float, int] = {}
+    for interval in intervals:
+        if 0 < interval.length < math.inf:
+            for end in interval.left, interval.right:
+                places[end] = max(places.get(end, 0), 2 - math.floor(math.log10(interval.length)))
+    texts = {}
+    for interval in intervals:
+        low, high = (
+            f"{round(end, places[end]) + 0.0:.15g}" if end in places else f"{end:g}"
+            for end in (interval.left, interval.right)
+        )
+        opening = "[" if interval.closed_left and math.isfinite(interval.left) else "("
+        closing = "]" if interval.closed_right and math.isfinite(interval.right) else ")"
+        texts[interval] = f"{opening}{low}, {high}{closing}"
+    return pd.Index([texts.get(label, label) for label in labels], name=labels.name)
 
 
 def _pool_starts(expected: Floats, least: float) -> Ints:

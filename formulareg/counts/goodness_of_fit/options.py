@@ -10,10 +10,9 @@ from formulareg.counts.pvalues.choice import (
     PValue,
     PValueOptions,
     check_flag,
-    check_whole,
     from_tail,
 )
-from formulareg.errors import DataError, FormularegError, plural, warn
+from formulareg.errors import DataError, FormularegError, check_whole, plural, warn
 from formulareg.linalg.arrays import Floats, Ints
 
 

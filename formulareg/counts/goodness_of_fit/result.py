@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulareg.counts.goodness_of_fit.bins import short_label
+from formulareg.counts.goodness_of_fit.bins import short_labels
 from formulareg.counts.goodness_of_fit.options import GoodnessOfFitOptions
 from formulareg.counts.goodness_of_fit.plot import Histogram, plot_histogram, plot_observed_expected
 from formulareg.counts.pvalues.choice import STATISTIC_NAMES, SYMBOLS, PValue
@@ -130,7 +130,7 @@ class GoodnessOfFitResult(CountResult):
                 f"{format_number(value, digits=6)} ({source})" if source else f"{value:.9g}"
             )
 
-        labels = _short_labels(self._labels)
+        labels = short_labels(self._labels)
         columns = self._counts, self._expected, self._residuals, self._contributions
         tables = [self._cell_table(labels, columns)]
         if len(labels) > _MOST_BINS and len(cells := largest_residuals(self._residuals)):
@@ -151,17 +151,10 @@ class GoodnessOfFitResult(CountResult):
         """
         pvalue = format_pvalue(self.pvalue)
         title = f"Fit to {self._hypothesis.name}: p {'= ' * pvalue[0].isdigit()}{pvalue}"
-        observed = self.observed.set_axis(_short_labels(self._labels))
+        observed = self.observed.set_axis(short_labels(self._labels))
         if histogram := self._hypothesis.histogram:
             return plot_histogram(observed, self.expected, histogram, ax, title)
         return plot_observed_expected(observed, self.expected, ax, title)
 
     def _by_bin(self, values: Floats | Ints, name: str) -> "pd.Series[Any]":
         return pd.Series(values, self._labels.copy(), name=name, copy=True)
-
-
-def _short_labels(labels: pd.Index) -> pd.Index:
-    """Return the labels of bins, with long interval ends rounded for display."""
-    if not any(isinstance(label, pd.Interval) for label in labels):
-        return labels
-    return pd.Index([short_label(label) for label in labels], name=labels.name)

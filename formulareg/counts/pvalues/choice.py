@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 
 from formulareg.counts.pvalues import chisquare
 from formulareg.counts.pvalues.network import Budget, OverBudgetError
 from formulareg.counts.pvalues.simulation import Simulation
-from formulareg.errors import FormularegError, check_choice
+from formulareg.errors import FormularegError, check_choice, check_whole
 from formulareg.linalg.arrays import Floats
 
 QUICK_WORK = 1_500_000  # array elements: an enumeration fills these in a fraction of a second
@@ -101,12 +100,6 @@ def simulated(extreme: int, draws: int) -> PValue:
     )
     error = math.sqrt(value * (1 - value) / draws)
     return PValue(value, f"Monte Carlo, {draws:,} draws", error, () if extreme else (floor,))
-
-
-def check_whole(option: str, value: object, *, least: int) -> None:
-    """Refuse an option's value unless it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise FormularegError(f"{option} must be a whole number, {least} or more; got {value!r}.")
 
 
 def check_flag(option: str, value: object) -> None:

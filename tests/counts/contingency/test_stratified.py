@@ -38,6 +38,7 @@ def test_other_forms_of_strata(people):
         fr.cmh_test([tables[0], tables[1].iloc[::-1], tables[2]]),
         fr.cmh_test([table.to_numpy() for table in tables]),
         fr.cmh_test(people.value_counts(), strata="site"),
+        fr.cmh_test("group", "answer", "site", data=people),
         fr.cmh_test(people.group, people.answer, strata=people[["site"]]),
     ):
         assert_allclose(result.statistic, wanted)

@@ -1,5 +1,7 @@
 """Measurements as people record and bin them: rounded, cut short, and labelled with units."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -178,6 +180,12 @@ def test_labels_may_carry_a_unit(labels, cuts):
 def test_labels_in_different_units_are_names(labels):
     with pytest.raises(fr.DataError, match="cannot be read"):
         fr.chisq_gof(pd.Series([30, 45, 20], labels), stats.expon())
+
+
+def test_an_edge_is_written_alike_in_both_its_bins(rng):
+    summary = str(fr.chisq_gof_sample(rng.normal(size=400), "normal"))
+    lows, highs = zip(*re.findall(r"^\((\S+), (\S+)[])]", summary, re.MULTILINE), strict=True)
+    assert lows[1:] == highs[:-1]
 
 
 def test_the_summary_is_short(bacteria):
