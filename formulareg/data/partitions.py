@@ -12,11 +12,11 @@ import pandas as pd
 
 from formulareg.data.variable import ranks
 from formulareg.errors import DataError, FormularegError, listing
+from formulareg.progress import QUIET_SECONDS, is_shown
 
 Reduced = TypeVar("Reduced")
 
 FAN_IN = 8  # summaries that one task merges
-QUIET_SECONDS = 2.0  # a pass that ends sooner shows no bar unless one was asked for
 
 
 def is_dask(data: object) -> bool:
@@ -133,8 +133,7 @@ def _progress_bar(task: Any, wanted: bool | None) -> Iterator[Any]:
     from dask.base import get_scheduler
     from dask.diagnostics.progress import ProgressBar
 
-    watched = sys.stdout.isatty() or "ipykernel" in sys.modules
-    if not (watched if wanted is None else wanted):
+    if not is_shown(wanted):
         yield task
     elif hasattr(get_scheduler(collections=[task]), "__self__"):  # a method of a cluster's client
         import distributed

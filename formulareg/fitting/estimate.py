@@ -15,6 +15,9 @@ from formulareg.fitting.dask_rows import Partitions, needs_all_rows
 from formulareg.fitting.fit import AnyFit, Fit
 from formulareg.fitting.source import FitData
 from formulareg.linalg.arrays import Ints
+from formulareg.progress import showing_progress
+
+QUICK_VALUES = 20_000  # to watch the progress of a smaller fit would add noticeably to its time
 
 
 def estimate(
@@ -36,7 +39,11 @@ def estimate(
         raise needs_all_rows(f'cov_type="{covariance.kind}"')
     else:
         rows = read_partitions(formula, data, roles, missing, progress)
-    return finished(estimator(rows), covariance)
+    count = rows.row_counts.counted or rows.row_counts.used
+    is_quick = count * rows.design.columns.layout.size < QUICK_VALUES and not progress
+    # Dask shows a bar for each pass.
+    with showing_progress(count, False if is_quick or is_dask(data) else progress):
+        return finished(estimator(rows), covariance)
 
 
 def finished(fit: AnyFit, covariance: CovarianceOptions | None = None) -> AnyFit:

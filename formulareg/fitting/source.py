@@ -33,6 +33,8 @@ LARGEST_MAGNITUDE = 1e100  # squares, and their rounding errors, must fit in a f
 SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
 SHIFT_ROWS = 256  # about how many rows a shift is taken from
 EXACT_ZERO = 1e-22  # a result this small, relative to the terms that cancel in it, is rounding
+# The most columns × columns matrices that the solver holds at once, in float64 and beyond it.
+PLAIN_MATRICES, EXACT_MATRICES = 7, 12
 
 Summary = TypeVar("Summary")
 
@@ -182,6 +184,18 @@ def _out_of_range(sample: Sample, subterm: int) -> DataError:
     )
 
 
+def check_memory(columns: int, matrices: int) -> None:
+    """Refuse at once, unless the process may hold so many more square matrices."""
+    try:
+        np.empty((matrices, columns, columns))  # which is never written to, and so costs nothing
+    except MemoryError:
+        raise DataError(
+            f"With {columns - 1:,} columns, this needs about {matrices * columns**2 * 8e-9:.1f} GB "
+            "more memory than the data, and the process cannot have so much. Move factors with "
+            "many levels to absorb=, which needs little."
+        ) from None
+
+
 def solve_rows(
     source: Source,
     layout: Layout,
@@ -198,6 +212,7 @@ def solve_rows(
     """
 
     def read(precision: int, shift: Floats | None) -> CrossProducts:
+        check_memory(layout.size, EXACT_MATRICES if precision else PLAIN_MATRICES)
         summarise = partial(sample_cross_products, precision=precision, shift=shift)
         found: CrossProducts = source.reduce(summarise, partial(merge, layout))
         return CrossProducts(found.gram, found.shift, found.error_squares + error_squares)

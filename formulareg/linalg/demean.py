@@ -16,6 +16,7 @@ import numpy as np
 from formulareg.errors import DataError
 from formulareg.linalg.arrays import Floats, Ints, Mask, sums_by_code
 from formulareg.linalg.threads import in_threads
+from formulareg.progress import count_step
 
 # The error that demeaning by one factor, or by several, may leave, relative to a column's length.
 ERROR_OF_ONE, ERROR_OF_SEVERAL = 1e-10, 1e-9
@@ -218,6 +219,7 @@ def _conjugate_gradients(
     solution, direction, residual = np.zeros_like(right), np.zeros_like(right), right.copy()
     active, previous = np.ones((len(goal), 1), dtype=bool), np.ones((len(goal), 1))
     for _ in range(most_steps):
+        count_step()
         active &= dot(residual, residual / scale) > goal[:, None]
         if not active.any():
             return solution

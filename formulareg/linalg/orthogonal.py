@@ -85,14 +85,14 @@ def orthogonalise(
     scaled = doubled.exactly(np.concatenate([gram.high, contrasts]) * scale)
     scaled.low[:size] = gram.low * scale
     error_squares = RANK_TOLERANCE**2 * squares + ROUNDING**2 * raw_squares
-    _, current, used, _ = _factor_and_invert(
+    current, used = _factor_and_invert(
         gram.high, np.maximum(SMALLEST_PIVOT * squares, error_squares), excluded
-    )
+    )[1:3]
     for iterations_left in reversed(range(MOST_ITERATIONS)):
         product = doubled.matmul_rounded(scaled, current / scale[:, None], precision)
         # Above its diagonal `product` is nearly zero, so this upper triangle does not cancel.
         inner = current.T.dot(product[:size])
-        lengths, squared = inner.diagonal(), current * current
+        lengths, squared = inner.diagonal().copy(), current * current
         negligible = error_squares.dot(squared)
         aliased = lengths <= negligible
         if np.count_nonzero(aliased & used):
@@ -102,13 +102,17 @@ def orthogonalise(
             own_error += error_squares * squared.diagonal()
             spurious = aliased & used & (lengths <= own_error)
             spurious[np.argmax(aliased & used)] = True
+            del scaled, current, product, inner, squared
             return orthogonalise(gram, excluded | spurious, raw_squares, contrasts, precision)
         floor = np.maximum(SMALLEST_PIVOT * lengths, negligible)
+        rounding_squares = ROUNDING**2 * squares.dot(squared[:, -1])
+        del squared  # with thousands of columns, each matrix takes much of the memory
         factor, step, kept, residual_squares = _factor_and_invert(inner, floor, excluded)
         converged = (factor.diagonal() ** 2 >= CONVERGED * lengths) | aliased | excluded
         converged[-1] = residual_squares >= CONVERGED * lengths[-1] or (
-            lengths[-1] <= ROUNDING**2 * (squares @ squared[:, -1])
+            lengths[-1] <= rounding_squares
         )
+        del factor, inner
         if np.count_nonzero(converged) == size or not iterations_left:
             break
         current, used = current @ step, used | kept

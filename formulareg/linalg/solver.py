@@ -206,7 +206,7 @@ def _solution(
     basis, unshifted = found.combinations.T[kept], found.contrasts
     if unshifted is None:
         unshifted = lower_order_rows(layout, sums.shift, found.combinations)
-    coefficients, variances = 0.0 - found.residual.high, np.add.reduce(basis * basis)
+    coefficients, variances = 0.0 - found.residual.high, np.einsum("ij,ij->j", basis, basis)
     coefficients[layout.lower_order] = 0.0 - unshifted[:, -1]  # unlike negation, never gives -0.0
     variances[layout.lower_order] = (unshifted * unshifted).dot(kept)
     aliased = ~kept

@@ -67,7 +67,7 @@ def ols(
     missing : {"drop", "raise"}
         Whether incomplete rows are left out and counted, or refused.
     progress : bool, optional
-        For Dask data, whether to show progress bars. By default, slow passes do.
+        Whether to show progress. By default, a slow fit does in a terminal or a notebook.
 
     Returns
     -------

@@ -16,6 +16,7 @@ from formulareg.fitting.nonlinear.settings import Settings
 from formulareg.fitting.source import FitData
 from formulareg.formula.curve import read_curve
 from formulareg.formula.names import Namespace
+from formulareg.progress import showing_progress
 
 
 def estimate_curve(
@@ -37,4 +38,5 @@ def estimate_curve(
     curve = Curve(formula, names)
     sample, row_counts = read_rows(names, covariance.added_to(roles), missing)
     settings.check(parameters_of(sample.design), formula.data_names)
-    return finished(fit_curve(FitData.of(sample, row_counts), curve, settings), covariance)
+    with showing_progress(len(sample), None):
+        return finished(fit_curve(FitData.of(sample, row_counts), curve, settings), covariance)

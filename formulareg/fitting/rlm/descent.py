@@ -14,6 +14,7 @@ from scipy import linalg
 from formulareg.fitting.rlm.losses import HUBER_LOSS, S_LOSS, Loss, m_scale, mad
 from formulareg.fitting.rlm.problem import Problem
 from formulareg.linalg.arrays import Floats
+from formulareg.progress import count_step
 
 MOST_STEPS = 2000
 _TOLERANCE = 1e-9  # the last step, in standard errors
@@ -63,6 +64,7 @@ def descend(problem: Problem, start: Floats, loss: Loss, rescale: Rescale) -> Po
     point, root_count = point_at(start, problem.residuals(start), 0.0), len(problem.response) ** 0.5
     last_length, curvature = math.inf, None
     for _ in range(MOST_STEPS):
+        count_step()
         scaled = point.scaled
         weights = loss.weights(scaled)
         score = problem.columns @ (weights * point.residuals)
