@@ -334,7 +334,8 @@ def test_an_infinity_late_in_long_data_is_found(order):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int64", "float32"])
-def test_narrow_columns_are_not_widened_whole(dtype):
+def test_narrow_columns_are_not_widened_whole(dtype, monkeypatch):
+    monkeypatch.setattr("formulareg.linalg.threads.THREADS", 1)  # each has a block of its own
     values, names = long_numbers(400_000)
     frame = pd.DataFrame(values * 14, columns=names).astype(dtype)
     formula = "y ~ x * z + a + b + w"
