@@ -18,7 +18,7 @@ def in_a_notebook(monkeypatch):
     monkeypatch.setitem(sys.modules, "ipykernel", sys)
 
 
-def test_a_slow_fit_shows_its_steps_and_clears_the_line(in_a_notebook, monkeypatch, capsys):
+def test_a_slow_fit_shows_its_time_and_clears_the_line(in_a_notebook, monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
     monkeypatch.setattr(progress, "_REFRESH_SECONDS", 0.001)
 
@@ -28,8 +28,18 @@ def test_a_slow_fit_shows_its_steps_and_clears_the_line(in_a_notebook, monkeypat
 
     fr.nls("y ~ a * slow(x, b)", FRAME, start={"a": 1, "b": 1})
     *_, last, blank, rest = capsys.readouterr().out.split("\r")
-    assert re.fullmatch(r"Fitting 20 rows: \d+ s, step \d+", last)
+    assert re.fullmatch(r"Fitting 20 rows: \d+ s.*", last)
     assert (blank, rest) == (" " * len(last), "")
+
+
+def test_steps_are_counted(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_REFRESH_SECONDS", 0.001)
+    shown, deadline = "", time.monotonic() + 10
+    with progress.showing_progress(20, True):
+        fr.rlm("y ~ x", FRAME)
+        while ", step" not in shown and time.monotonic() < deadline:
+            shown += capsys.readouterr().out
+    assert re.search(r"Fitting 20 rows: \d+ s, step [1-9]", shown)
 
 
 def test_a_quick_fit_shows_nothing_unless_asked(in_a_notebook, capsys):
