@@ -57,7 +57,7 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.set_axisbelow(True)
     set_labels(ax, x=scale)
-    remark = f"Response: {short_label(format_name(fit.design.response.name), 30)}."
+    remark = response_remark(fit)
     aliased = np.flatnonzero(~fit.estimates.kept[columns])
     if is_crowded:
         remark += f" {len(table):,} coefficients; choose some with terms=."
@@ -69,6 +69,13 @@ def plot_coefficients(fit: Fit, terms: object, alpha: float, ax: Axes | None) ->
             ax.text(0.5, place, why, transform=where, va="center", size="small", c=GREY)
     add_remark(ax, remark)
     return ax
+
+
+def response_remark(fit: Fit) -> str:
+    """Name the response and, since the other event would invert every ratio, its event."""
+    response = fit.design.response
+    event = f" = {short_label(response.levels[1], 20)}" if response.levels else ""
+    return f"Response: {short_label(format_name(response.name), 30)}{event}."
 
 
 def drawn_coefficients(fit: Fit, alpha: float) -> tuple[pd.DataFrame, str, bool]:
@@ -91,7 +98,7 @@ def set_ratio_axis(ax: Axes, which: Literal["x", "y"], table: pd.DataFrame) -> N
     decades = np.ptp(np.log10(shown))
     steps = (1, 2, 5) if decades < 2.5 else (1,)
     axis.set_major_locator(
-        MaxNLocator(7, steps=[1, 2, 5, 10]) if decades < 0.8 else LogLocator(subs=steps)
+        MaxNLocator(9, steps=[1, 2, 2.5, 5, 10]) if decades < 0.8 else LogLocator(subs=steps)
     )
     axis.set_major_formatter("{x:g}")
     ax.minorticks_off()

@@ -220,7 +220,10 @@ def curves_of(plan: CurvePlan) -> Curves:
     # Where a skewed variable's rows crowd, its logarithm or its inverse bends most.
     some_rows = plan.x_values[:: len(plan.x_values) // 5000 + 1]
     crowded = np.nanquantile(some_rows, np.linspace(0, 1, _STEPS), method="nearest")
-    places = np.unique(np.concatenate([np.linspace(low, high, _STEPS), crowded, reached]))
+    steps = [np.linspace(low, high, _STEPS), crowded, reached]
+    if low >= 0 and high > 100 * (least := crowded.min(initial=high, where=crowded > 0)):
+        steps.append(np.geomspace(least, high, _STEPS))  # the user may make the axis logarithmic
+    places = np.unique(np.concatenate(steps))
     places = places[~np.isnan(places)]
     try:
         curves = _evaluate(plan, places, from_numbers(places, variable))

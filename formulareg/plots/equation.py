@@ -17,10 +17,10 @@ _MARGIN = 6  # in points
 _ID = "equation"
 
 
-def write_equation(ax: Axes, fit: Fit, color: str) -> None:
-    """Write the equation at the top left, under any earlier ones, and make room for it."""
+def equation_lines(ax: Axes, fit: Fit) -> list[str]:
+    """Break the equation into lines that fit the axes, or refuse one that is too long."""
     size = FontProperties(size="small").get_size_in_points()
-    width, height = (pixels * 72 / ax.figure.dpi for pixels in ax.bbox.size)
+    width = ax.bbox.width * 72 / ax.figure.dpi
     characters = max(int((width - 2 * _MARGIN) / (_CHARACTER * size)), 20)
     lines = [
         piece
@@ -32,6 +32,13 @@ def write_equation(ax: Axes, fit: Fit, color: str) -> None:
             f"The equation takes {len(lines):,} lines, and a plot has room for {_MOST_LINES}. "
             "Leave out equation=True, and print equation() instead."
         )
+    return lines
+
+
+def write_equation(ax: Axes, lines: list[str], color: str) -> None:
+    """Write the equation at the top left, under any earlier ones, and make room for it."""
+    size = FontProperties(size="small").get_size_in_points()
+    height = ax.bbox.height * 72 / ax.figure.dpi
     above = sum(text.get_text().count("\n") + 1 for text in ax.texts if text.get_gid() == _ID)
     ax.annotate(
         "\n".join(lines),

@@ -13,9 +13,13 @@ from formulareg.errors import FormularegError, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.variables import readers, variable_names
 from formulareg.linalg.arrays import Floats, Ints, Mask
-from formulareg.plots.coefficients import columns_of, drawn_coefficients, set_ratio_axis
+from formulareg.plots.coefficients import (
+    columns_of,
+    drawn_coefficients,
+    response_remark,
+    set_ratio_axis,
+)
 from formulareg.plots.scatter import axis_name, set_numbers
-from formulareg.render import format_name
 from formulareg.render.axes import (
     GREY,
     add_remark,
@@ -24,7 +28,6 @@ from formulareg.render.axes import (
     dodged,
     set_labels,
     set_levels,
-    short_label,
 )
 from formulareg.render.legend import add_legend
 
@@ -74,7 +77,7 @@ def plot_event_study(fit: Fit, along: object, terms: object, alpha: float, ax: A
                 )
                 held_keys[text].set(color=color, markerfacecolor=ax.get_facecolor())
     set_labels(ax, x=axis_name(periods), y=scale)
-    remark = f"Response: {short_label(format_name(fit.design.response.name), 30)}."
+    remark = response_remark(fit)
     if len(series) == 1:
         remark += f" Coefficients of {keys.popitem()[0]}."
     add_remark(ax, remark + f" No finite estimate for {infinite:,} of them." * bool(infinite))

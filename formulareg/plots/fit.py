@@ -20,7 +20,7 @@ from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
 from formulareg.plots.bands import Bands, Keys, bands_of, draw_curves, draw_levels, draw_marks
 from formulareg.plots.curves import CurvePlan, Curves, curves_at_marks, curves_of, plan_curves
-from formulareg.plots.equation import write_equation
+from formulareg.plots.equation import equation_lines, write_equation
 from formulareg.plots.overlay import Layer, Overlay
 from formulareg.plots.points import Points, has_rates, mean_name, points_of
 from formulareg.plots.scatter import MOST_POINTS, axis_name, jitter, scatter, set_numbers
@@ -84,6 +84,7 @@ def plot_fit(
     rows, chosen_colors = pd.DataFrame(observed, plan.sample.index), _read_colors(options.color)
 
     ax = axes(ax)
+    equation = equation_lines(ax, fit) if options.equation else []
     overlay = Overlay.on(ax, pd.Series(plan.grid[plan.x]).tolist() if plan.is_factor else None)
     earlier, count = len(overlay.layers), len(bands.centre)
     default_colors = colors(count) if plan.by else [_FITS[earlier % len(_FITS)]]
@@ -106,8 +107,8 @@ def plot_fit(
     if cloud or not earlier:
         along = plan.x if plan.is_factor else axis_name(plan.sample.variables[plan.x])
         set_labels(ax, x=along, y=response + ", adjusted" * bool(cloud and points.adjusted))
-    if options.equation:
-        write_equation(ax, fit, ink() if plan.by else palette[0])
+    if equation:
+        write_equation(ax, equation, ink() if plan.by else palette[0])
     layer = Layer(
         name=centre,
         label=None if options.label is None else value_label(options.label),

@@ -221,3 +221,22 @@ def test_a_remark_clears_the_edge_and_the_next_panel_of_a_users_figure(small):
     assert upper.texts[-1].get_window_extent().y0 > lower.bbox.y1
     assert lower.texts[-1].get_window_extent().y0 > 0
     assert upper.get_in_layout()
+
+
+def test_a_curve_over_several_decades_stays_smooth_on_a_logarithmic_axis():
+    doses = {"dose": [0, 0.01, 0.1, 1, 10, 100], "y": [0, 1, 4, 22, 78, 96]}
+    places = fr.nls("y ~ top * dose / (k + dose)", doses).plot_fit().lines[-1].get_xdata()
+    assert np.diff(np.log10(places[places >= 0.01])).max() < 0.05
+
+
+def test_an_equation_too_long_is_refused_before_anything_is_drawn():
+    model = fr.ols("invest ~ value * firm", fr.datasets.load("grunfeld"))
+    ax = pyplot.subplots()[1]
+    with pytest.raises(fr.FormularegError, match="lines"):
+        model.plot_fit("value", equation=True, ax=ax)
+    assert not ax.has_data()
+
+
+def test_a_plot_of_odds_ratios_names_the_event():
+    ax = fr.logit("sex ~ wage", fr.datasets.load("wages"), event="female").plot_coefficients()
+    assert ax.texts[-1].get_text() == "Response: sex = female."
