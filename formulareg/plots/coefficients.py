@@ -96,9 +96,9 @@ def set_ratio_axis(ax: Axes, which: Literal["x", "y"], table: pd.DataFrame) -> N
     axis, ratios = ax.xaxis if which == "x" else ax.yaxis, table[_DRAWN].to_numpy()
     shown = np.append(ratios[np.isfinite(ratios) & (ratios > 0)], 1)
     decades = np.ptp(np.log10(shown))
-    steps = (1, 2, 5) if decades < 2.5 else (1,)
+    steps = (1, 1.5, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 2.5 else (1,)
     axis.set_major_locator(
-        MaxNLocator(9, steps=[1, 2, 2.5, 5, 10]) if decades < 0.8 else LogLocator(subs=steps)
+        MaxNLocator(7, steps=[1, 2, 5, 10]) if decades < 0.5 else LogLocator(subs=steps)
     )
     axis.set_major_formatter("{x:g}")
     ax.minorticks_off()

@@ -14,16 +14,18 @@ _PAGE_ROWS = 40
 _PAGE_CHARACTERS = 100
 # Columns move to a further piece only when they would leave the row labels less than this.
 _LEAST_LABEL_WIDTH = 12
-# Past this many characters across, a table needs small type to keep within the margins.
-_FULL_SIZE_CHARACTERS = 68
+# Past so many characters across, a table needs small, then smaller type to keep within the margins.
+_FULL_SIZE_CHARACTERS, _SMALL_CHARACTERS = 68, 84
 _FACT_CHARACTERS, _RAGGED = 40, r"\rightskip=0pt plus 1fil\relax "
 _GAP = "\n\\par\\medskip\n"
 
 
 def format_document(title: str, blocks: list[str]) -> str:
     """Put the blocks under a title. The result can stand in running text or in a float."""
-    # A page had better break before the title than between a table and what is said of it.
-    body = (_heading("textbf", title) + "\n\\par\\nopagebreak[3]\\medskip\n".join(blocks)).rstrip()
+    if len(blocks) > 1 and blocks[1].count("\n") < _PAGE_ROWS * 3 // 4:
+        # The title and the facts stay on the page of their table, unless that fills a page.
+        blocks = [f"{blocks[0]}\n\\par\\nopagebreak\\medskip\n{blocks[1]}", *blocks[2:]]
+    body = (_heading("textbf", title) + _GAP.join(blocks)).rstrip()
     return f"% Needs \\usepackage{{booktabs}}\n\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
 
 
@@ -71,8 +73,9 @@ def format_table(table: FormattedTable) -> str:
             for piece in columns.split_rows(_PAGE_ROWS)
         ]
     body = _GAP.join(pieces)
-    if sum(table.label_widths()) + table.cells_width() > _FULL_SIZE_CHARACTERS:
-        body = f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n{body}\\par}}"
+    if (width := sum(table.label_widths()) + table.cells_width()) > _FULL_SIZE_CHARACTERS:
+        size = "scriptsize" if width > _SMALL_CHARACTERS else "footnotesize"
+        body = f"{{\\{size}\\setlength{{\\tabcolsep}}{{3pt}}\n{body}\\par}}"
     return _heading("textit", table.title) + body
 
 

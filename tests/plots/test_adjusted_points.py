@@ -240,3 +240,10 @@ def test_an_equation_too_long_is_refused_before_anything_is_drawn():
 def test_a_plot_of_odds_ratios_names_the_event():
     ax = fr.logit("sex ~ wage", fr.datasets.load("wages"), event="female").plot_coefficients()
     assert ax.texts[-1].get_text() == "Response: sex = female."
+
+
+def test_ratios_on_both_sides_of_1_have_ticks_on_both_sides():
+    ax = fr.logit("married ~ sex + union", fr.datasets.load("wages")).plot_coefficients()
+    low, high = ax.get_xlim()
+    ticks = [tick for tick in ax.get_xticks() if low <= tick <= high]
+    assert min(ticks) < 1 < max(ticks)

@@ -251,3 +251,14 @@ def test_latex_gives_a_long_label_its_own_line_rather_than_part_the_columns():
     frame = pd.DataFrame([[-0.0001234] * 6] * 2, labels)
     latex = Summary("Fit", tables=[Table(frame)]).to_latex()
     assert latex.count(r"\begin{tabular}") == latex.count(r"\rlap") == 1
+
+
+def test_latex_keeps_a_short_table_with_its_title_and_shrinks_a_wide_one():
+    def latex(rows, label):
+        table = Table(pd.DataFrame({"x": range(rows)}, [label] * rows))
+        return Summary("Fit", facts={"Rows": rows}, tables=[table]).to_latex()
+
+    assert r"\nopagebreak\medskip" in latex(5, "a")
+    assert r"\nopagebreak\medskip" not in latex(40, "a")
+    assert r"\scriptsize" in latex(5, "a" * 90)
+    assert r"\scriptsize" not in latex(5, "a" * 70)
