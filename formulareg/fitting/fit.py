@@ -20,7 +20,7 @@ from formulareg.fitting.links import IDENTITY, Link
 from formulareg.fitting.record import FitRecord
 from formulareg.fitting.source import FitData, Transformed
 from formulareg.fitting.working import WorkingRegression
-from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask, group_means, times_weights
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
@@ -107,8 +107,7 @@ class Fit(FitRecord, ABC):
 
     def deviance_of(self, sample: Sample, means: Floats) -> Floats:
         """Return the deviance of one observation in each row, if these were the means."""
-        squares, precisions = (self.observed(sample) - means) ** 2, sample.precisions()
-        return squares if precisions is None else squares * precisions
+        return times_weights((self.observed(sample) - means) ** 2, sample.precisions())
 
     def fitted_of(self, sample: Sample) -> Floats:
         """Return the fitted means of some of the fitted rows."""
@@ -265,12 +264,3 @@ class Fit(FitRecord, ABC):
                 f"{purpose} has no meaning for a curve, which is not a sum of terms. Test its "
                 "parameters with f_test() or fr.anova(smaller, larger); see them in cov_params()."
             )
-
-
-def group_means(values: Floats | float, groups: Ints, weights: Floats) -> Floats:
-    """Return each group's weighted mean of a vector, or of each column of a matrix."""
-    if np.ndim(values) == 2:
-        return np.column_stack([group_means(one, groups, weights) for one in np.transpose(values)])
-    if not groups.any():
-        return np.array([np.sum(weights * values) / weights.sum()])
-    return np.bincount(groups, weights * values) / np.bincount(groups, weights)

@@ -18,7 +18,14 @@ from formulareg.design.sample import Sample
 from formulareg.fitting.by_cell import QuadraticForm, cell_matrix, cell_table
 from formulareg.fitting.estimates import ESTIMABLE, Estimates
 from formulareg.fitting.source import Source, sample_residuals
-from formulareg.linalg.arrays import Floats, Ints, Mask, compacted
+from formulareg.linalg.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    compacted,
+    times_root_weights,
+    times_weights,
+)
 from formulareg.linalg.blocks import Block, Subterm
 from formulareg.linalg.cross_products import cross_products_in_threads
 from formulareg.linalg.demean import demean
@@ -45,7 +52,7 @@ def scored_block(solution: Solution, sample: Sample, rows: slice) -> tuple[Block
     """Return a block of rows x with their w e. A row's score is w e x."""
     block = sample.block(rows, solution.shift, exact=solution.cancels)
     residuals = solution.residuals(block)
-    return block, residuals if block.weights is None else residuals * block.weights
+    return block, times_weights(residuals, block.weights)
 
 
 def whitened_products(
@@ -69,9 +76,7 @@ def demean_rows(sample: Sample, columns: Floats, rows: slice | Ints = slice(None
     cells = (sample.cells(factor) for factor in sample.absorbed)
     factors = [compacted(codes[rows], len(levels))[0].astype(np.intp) for codes, levels in cells]
     weights = sample.row_weights(rows)
-    demean(
-        columns, factors, weights, (columns**2 * (1 if weights is None else weights)).sum(axis=1)
-    )
+    demean(columns, factors, weights, times_weights(columns**2, weights).sum(axis=1))
     return columns
 
 
@@ -138,8 +143,7 @@ class WorkingRegression:
     @property
     def pearson_residuals(self) -> Floats:
         """The residuals times the roots of their weights, which gives them all one variance."""
-        weights = self.rows("resid").precisions()
-        return self.residuals if weights is None else self.residuals * np.sqrt(weights)
+        return times_root_weights(self.residuals, self.rows("resid").precisions())
 
     # Projections
 
@@ -275,12 +279,11 @@ class WorkingRegression:
     @property
     def leverages(self) -> Floats:
         """The diagonal of the hat matrix."""
-        weights, unscaled = self.rows("A leverage").precisions(), self.fitted_predictions[1]
-        return np.asarray(unscaled if weights is None else unscaled * weights)
+        return times_weights(self.fitted_predictions[1], self.rows("A leverage").precisions())
 
 
 def _project(solution: Solution, sample: Sample, values: Floats | None = None) -> Floats:
     """Return QᵀW v; by default, for the constant."""
-    values, weights = np.ones(len(sample)) if values is None else values, sample.row_weights()
-    totals = sample.totals(solution.shift, values if weights is None else values * weights)
+    values = np.ones(len(sample)) if values is None else values
+    totals = sample.totals(solution.shift, times_weights(values, sample.row_weights()))
     return np.asarray(solution.basis @ totals[:, 0])

@@ -53,11 +53,8 @@ def profile_limits(fit: Fit, alpha: float) -> Floats:
 
 def _beside_infinity(fit: GeneralizedFit, position: int, allowed: float) -> list[float]:
     """Return the interval of an infinite estimate, which has at most one finite end."""
-    rise, infinity, start = (
-        fit.profile(position),
-        fit.estimates.values[position],
-        fit.submodels.estimates,
-    )
+    rise, infinity = fit.profile(position), fit.estimates.values[position]
+    start = fit.submodels.estimates  # which are finite
     inside, step = start.values[position], math.copysign(start.se[position], infinity)
     for _ in range(_MOST_DOUBLINGS):
         if rise(inside) < allowed:

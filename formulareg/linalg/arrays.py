@@ -1,4 +1,4 @@
-"""Names for array types, and arrays of codes that number distinct values."""
+"""Names for array types; weights that may be absent; and codes that number distinct values."""
 
 from typing import Any
 
@@ -11,6 +11,16 @@ Mask = NDArray[np.bool_]
 Codes = NDArray[np.signedinteger[Any]]
 
 EPSILON = 2.0**-52
+
+
+def times_weights(values: Floats, weights: Floats | None) -> Floats:
+    """Multiply by weights along the last axis. With no weights, the values are not copied."""
+    return values if weights is None else values * weights
+
+
+def times_root_weights(values: Floats, weights: Floats | None) -> Floats:
+    """Multiply by the roots of any weights, which gives residuals one variance."""
+    return values if weights is None else values * np.sqrt(weights)
 
 
 def narrowest(count: int) -> np.dtype[Any]:
@@ -34,6 +44,15 @@ def sums_by_code(codes: Ints, values: Floats, count: int) -> Floats:
     sums = np.zeros(count)
     np.add.at(sums, codes, values)
     return sums
+
+
+def group_means(values: Floats | float, groups: Ints, weights: Floats) -> Floats:
+    """Return each group's weighted mean of a vector, or of each column of a matrix."""
+    if np.ndim(values) == 2:
+        return np.column_stack([group_means(one, groups, weights) for one in np.transpose(values)])
+    if not groups.any():
+        return np.array([np.sum(weights * values) / weights.sum()])
+    return np.bincount(groups, weights * values) / np.bincount(groups, weights)
 
 
 def rows_in_order(codes: Codes) -> Ints:

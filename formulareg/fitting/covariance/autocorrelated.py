@@ -21,7 +21,7 @@ from formulareg.fitting.covariance.times import in_time_order, ticks
 from formulareg.fitting.estimates import Covariance
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.working import block_rows
-from formulareg.linalg.arrays import Floats, Ints, rows_in_order
+from formulareg.linalg.arrays import Floats, Ints, rows_in_order, times_weights
 from formulareg.linalg.threads import in_threads, row_products
 
 FORMAT_1_LAGS = -1  # the `maxlags` of a stored model whose default was ⌊4 (n / 100)^(2/9)⌋
@@ -52,7 +52,7 @@ def _newey_west(fit: Fit, sample: Sample, maxlags: int | None) -> Covariance:
         slots = _slots(steps, lags)
         along = f" of {time.name}" + ("" if panel is None else f" within {panel.name}")
     working, weights = fit.working, sample.row_weights()
-    scores = working.residuals if weights is None else working.residuals * weights
+    scores = times_weights(working.residuals, weights)
 
     def whitened(some: slice) -> Floats:
         rows = some if time is None else order[some]

@@ -17,7 +17,7 @@ from formulareg.design.sample import Sample
 from formulareg.fitting.covariance.cluster_sums import cross_product_sums, merge
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.satterthwaite import ScoreMoments
-from formulareg.linalg.arrays import Floats
+from formulareg.linalg.arrays import Floats, times_weights
 from formulareg.linalg.demean import demean
 from formulareg.linalg.factor_rank import nested
 
@@ -121,9 +121,7 @@ def crossed_effects(fit: Fit, clusters: int) -> Floats | None:
     dummies /= np.sqrt(sizes)[:, None]
     if others := [sample.cells(f)[0].astype(np.intp) for f in sample.absorbed if f not in crossed]:
         demean(dummies, others, weights, np.ones(count))
-    values, vectors = np.linalg.eigh(
-        (dummies if weights is None else dummies * weights) @ dummies.T
-    )
+    values, vectors = np.linalg.eigh(times_weights(dummies, weights) @ dummies.T)
     kept = values > _SINGULAR
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ dummies)
 

@@ -14,7 +14,7 @@ from formulareg.fitting.by_cell import cell_matrix, cell_table
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import sample_residuals
 from formulareg.fitting.working import WHITENED_VALUES, scored_block
-from formulareg.linalg.arrays import Codes, Floats, Ints, rows_in_order
+from formulareg.linalg.arrays import Codes, Floats, Ints, rows_in_order, times_weights
 from formulareg.linalg.blocks import BLOCK_ROWS
 from formulareg.linalg.solver import Solution
 
@@ -83,7 +83,7 @@ def score_sums(solution: Solution, sample: Sample) -> list[ByCluster]:
     ):
         residuals, weights = sample_residuals(solution, sample), sample.row_weights()
         by_row = cell_matrix(sample, solution.shift).T
-        by_row.data *= (residuals if weights is None else residuals * weights).repeat(layout.height)
+        by_row.data *= times_weights(residuals, weights).repeat(layout.height)
         return [ByCluster(name, labels, _summed(by_row, codes)) for name, codes, labels in ways]
     if size * len(ways[-1][2]) > MOST_CLUSTER_SUMS:
         raise DataError(
@@ -126,7 +126,7 @@ def leverage_sums(
     for some in sample.slices() if rows is None else [rows]:
         block = sample.block(some, solution.shift)
         values = block.times(combinations)
-        weighted = values if block.weights is None else values * block.weights
+        weighted = times_weights(values, block.weights)
         for (_, codes, _), totals in zip(ways, sums, strict=True):
             clusters = codes[some].astype(np.intp)
             for total, terms in zip(totals[1:], [*weighted, *(weighted * values)], strict=True):

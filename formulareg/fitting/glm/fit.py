@@ -27,7 +27,7 @@ from formulareg.fitting.glm.specification import OFFSETS, Specification, offsets
 from formulareg.fitting.glm.submodels import Submodels
 from formulareg.fitting.links import Link
 from formulareg.fitting.source import FitData, InMemory
-from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.arrays import Floats, Mask, times_weights
 
 # Overdispersion is clear if the variance is this many times the model's, with so small a p-value.
 CLEAR_RATIO, CLEAR_PVALUE = 1.2, 0.001
@@ -176,8 +176,7 @@ class GeneralizedFit(Fit):
         """Return the deviance of one observation in each row, if these were the means."""
         family, trials = self.specification.family, self.specification.trials_of(sample)
         deviances = family.deviance(self.observed(sample), means) * trials
-        precisions = sample.precisions()
-        return deviances if precisions is None else deviances * precisions
+        return times_weights(deviances, sample.precisions())
 
     def encode(self, data: object) -> Sample:
         """Encode new rows, with their offsets."""

@@ -22,7 +22,7 @@ from formulareg.fitting.glm.likelihood import MOVED, Likelihood, Observations
 from formulareg.fitting.glm.passes import Passes, Solved
 from formulareg.fitting.glm.specification import Specification
 from formulareg.fitting.source import FitData
-from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.arrays import Floats, Mask, times_weights
 from formulareg.linalg.doubled import exactly
 from formulareg.linalg.solver import lower_order_rows
 
@@ -45,7 +45,7 @@ def without_constant_levels(data: FitData, specification: Specification) -> tupl
         for codes, _ in map(sample.cells, sample.absorbed):
             codes = codes.astype(np.intp)
             sizes = np.bincount(codes, counts)
-            totals = np.bincount(codes, sides if counts is None else sides * counts)
+            totals = np.bincount(codes, times_weights(sides, counts))
             for rows, levels in ((constant, np.abs(totals) == sizes), (alone, sizes == 1)):
                 if levels.any():
                     rows |= levels[codes]

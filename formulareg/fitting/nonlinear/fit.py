@@ -14,7 +14,7 @@ from formulareg.design.columns import Columns, Term
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, listing, plural
 from formulareg.fitting.estimates import Estimates
-from formulareg.fitting.fit import Fit, group_means
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import normal_log_likelihood
 from formulareg.fitting.links import Link
 from formulareg.fitting.nonlinear.curve import Curve
@@ -26,7 +26,7 @@ from formulareg.fitting.nonlinear.solve import least_squares_point, solution_at
 from formulareg.fitting.source import FitData
 from formulareg.fitting.working import plain_columns, with_plain_columns
 from formulareg.formula.curve import CurveFormula
-from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask, group_means
 
 MOST_PARAMETERS, MOST_GRADIENT_VALUES = 1000, 250_000_000
 

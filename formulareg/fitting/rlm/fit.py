@@ -17,7 +17,7 @@ from formulareg.fitting.rlm.problem import reweighted, solve_reweighted
 from formulareg.fitting.rlm.solve import find_weights
 from formulareg.fitting.source import FitData, sample_residuals
 from formulareg.fitting.working import WorkingRegression
-from formulareg.linalg.arrays import Floats, Ints, Mask
+from formulareg.linalg.arrays import Floats, Ints, Mask, times_root_weights
 from formulareg.linalg.solver import Solution
 
 METHODS = {"mm": "MM", "huber": "Huber"}
@@ -141,8 +141,7 @@ class RobustFit(Fit):
     @property
     def pearson_residuals(self) -> Floats:
         """The residuals at precision 1. The robustness weights would hide the outliers."""
-        precisions = self.rows("resid").precisions()
-        return self.residuals if precisions is None else self.residuals * np.sqrt(precisions)
+        return times_root_weights(self.residuals, self.rows("resid").precisions())
 
     def working_rows(self, sample: Sample) -> Sample:
         """Multiply fitted rows' precisions by their robustness weights."""

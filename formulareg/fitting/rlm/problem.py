@@ -13,7 +13,7 @@ from formulareg.data.variable import Variable
 from formulareg.design.sample import Sample
 from formulareg.fitting.source import InMemory, rough_means, solve_rows
 from formulareg.fitting.working import WHITENED_VALUES, block_rows
-from formulareg.linalg.arrays import EPSILON, Floats, Ints
+from formulareg.linalg.arrays import EPSILON, Floats, Ints, times_root_weights, times_weights
 from formulareg.linalg.blocks import Block, rounded_means
 from formulareg.linalg.solver import Solution
 
@@ -48,7 +48,7 @@ class Problem:
         combinations = np.vstack([solution.basis, np.eye(1, layout.size, layout.size - 1)])
         values = np.empty((rank + 1, len(sample)))
         for rows, block in sample.blocks(solution.shift, most=block_rows(rank)):
-            values[:, rows] = _times_roots(block.times(combinations), block.weights)
+            values[:, rows] = times_root_weights(block.times(combinations), block.weights)
         sizes = np.abs(unshifted_columns(sample, _some_rows(sample)))
         crossings = [s.factors for s in layout.subterms if s.coding and not s.numeric]
         codes = sample.raw(slice(None)).codes if crossings else ()
@@ -111,15 +111,14 @@ def solve_reweighted(sample: Sample, weights: Floats | None = None) -> Solution:
 
 def reweighted(sample: Sample, weights: Floats) -> Sample:
     """Multiply the precision of each row used by a weight."""
-    precisions = sample.precisions()
-    weights = sample.spread_out(weights if precisions is None else weights * precisions)
+    weights = sample.spread_out(times_weights(weights, sample.precisions()))
     return replace(sample, weights=Variable("the working weights", weights))
 
 
 def unshifted_columns(sample: Sample, rows: slice = slice(None)) -> Floats:
     """Return √W [1 X y], one column to a row."""
     block = sample.block(rows, np.zeros(len(sample.design.columns.subterms)))
-    return _times_roots(block.columns(), block.weights)
+    return times_root_weights(block.columns(), block.weights)
 
 
 def standardised(sample: Sample) -> Floats:
@@ -128,7 +127,7 @@ def standardised(sample: Sample) -> Floats:
     # Variables are centred before they are multiplied, so that their origins do not matter.
     medians = [_middle(np.atleast_1d(number)) for number in raw.numbers]
     block = Block(layout, raw, np.where(layout.can_shift, medians, 0.0))
-    columns = _times_roots(block.columns(), block.weights)
+    columns = times_root_weights(block.columns(), block.weights)
     for column in columns:
         column -= _middle(column)
         column /= _positive_medians(np.abs(column)[None])[0] or 1
@@ -142,10 +141,6 @@ def _middle(values: Floats) -> float:
 def _positive_medians(sizes: Floats) -> Floats:
     """Return the median of what is not 0 in each row, since most of a dummy's values are."""
     return np.array([_middle(row[row > 0]) if row.any() else 0.0 for row in sizes])
-
-
-def _times_roots(columns: Floats, weights: Floats | None) -> Floats:
-    return columns if weights is None else columns * np.sqrt(weights)
 
 
 def _some_rows(sample: Sample) -> slice:

@@ -16,13 +16,13 @@ from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.glm.residuals import deviance_residuals
 from formulareg.fitting.working import FULL_LEVERAGE
 from formulareg.inference.hypotheses.linear import t_pvalues
-from formulareg.linalg.arrays import Floats, Mask
+from formulareg.linalg.arrays import Floats, Mask, times_root_weights, times_weights
 
 
 def _leverages(fit: Fit, purpose: str) -> tuple[Floats, Floats]:
     """Return each row's leverage h, and 1 − h, which is NaN where h is 1 but for rounding."""
     fit.refuse_if_absorbed(purpose)
-    fit.rows(purpose)
+    fit.rows(purpose)  # which refuses by this name, if they are on Dask
     leverage = fit.working.leverages
     exact = leverage > FULL_LEVERAGE
     return np.where(exact, 1, leverage), np.where(exact, np.nan, 1 - leverage)
@@ -80,10 +80,8 @@ def dfbetas(fit: Fit) -> pd.DataFrame:
     """Tabulate how far each row moves each coefficient, in standard errors."""
     _, remainder = _leverages(fit, "dfbetas()")
     sample, root = fit.working.rows("dfbetas()"), fit.estimates.root
-    weights = sample.precisions()
-    scale = _studentized(fit, remainder)[1] * np.sqrt(
-        (1 if weights is None else weights) / remainder
-    )
+    studentized = _studentized(fit, remainder)[1]
+    scale = times_root_weights(studentized / np.sqrt(remainder), sample.precisions())
     root = root / np.where(fit.estimates.kept, np.linalg.norm(root, axis=1), np.nan)[:, None]
     values = np.empty((len(root), len(sample)))
     with np.errstate(invalid="ignore"):
@@ -96,8 +94,7 @@ def press(fit: Fit, purpose: str, *, quiet: bool = False) -> float:
     """Return the weighted sum of squared leave-one-out errors."""
     _, remainder = _leverages(fit, purpose)
     errors = fit.working.pearson_residuals / remainder
-    counts = fit.rows(purpose).counts()
-    total = float(errors @ (errors if counts is None else counts * errors))
+    total = float(errors @ times_weights(errors, fit.rows(purpose).counts()))
     if math.isnan(total) and not quiet:
         rows = describe_rows(np.flatnonzero(np.isnan(errors)), fit.rows(purpose).index)
         warn(f"{purpose} is NaN: the other rows cannot predict {rows} of leverage 1.")

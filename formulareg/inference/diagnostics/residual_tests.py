@@ -12,7 +12,7 @@ from formulareg.data.variable import ranks
 from formulareg.design.sample import Sample
 from formulareg.errors import check_whole, warn
 from formulareg.fitting.fit import Fit
-from formulareg.linalg.arrays import Floats
+from formulareg.linalg.arrays import Floats, times_weights
 from formulareg.probability.quadratic_form import chance_negative
 
 MOST_WHITE_WORK = 2e11  # rows, times the square of the number of products
@@ -44,10 +44,8 @@ class _Residuals:
     def basis(self) -> Iterator[tuple[slice, Floats]]:
         """Yield blocks of its orthonormal columns, one to a row."""
         for rows, whitened in self.fit.working.whitened_blocks(self.sample):
-            yield (
-                rows,
-                whitened if self.root_weights is None else whitened * self.root_weights[rows],
-            )
+            roots = None if self.root_weights is None else self.root_weights[rows]
+            yield rows, times_weights(whitened, roots)
 
     def extra_sum_of_squares(self, extra: Floats) -> tuple[float, int]:
         """Return the sum of squares that further columns explain, and how many of them count."""
@@ -132,9 +130,8 @@ def _auxiliary_fit(
             "products. Breusch-Pagan tests for unequal spread too."
         )
         return 0.0, 0
-    size = math.sqrt(
-        count if residuals.root_weights is None else residuals.root_weights @ residuals.root_weights
-    )
+    roots = residuals.root_weights
+    size = math.sqrt(count if roots is None else roots @ roots)
     if not with_products and fit.working.suits_cells(residuals.sample):
         cells, table = fit.working.by_cell(residuals.sample)
         table = np.column_stack([np.eye(len(table), 1), table[:, skip:] * size])

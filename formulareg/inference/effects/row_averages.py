@@ -7,12 +7,12 @@ import numpy as np
 from formulareg.data.variable import Values, Variable
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, plural
-from formulareg.fitting.fit import Fit, group_means
+from formulareg.fitting.fit import Fit
 from formulareg.fitting.links import IDENTITY, Link
 from formulareg.inference.derivatives import derivative, factor_derivative
 from formulareg.inference.effects.averaging import encode_factors
 from formulareg.inference.effects.variables import readers
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints, group_means
 
 
 def rows_at(fit: Fit, sample: Sample, setting: dict[str, Values]) -> Sample:

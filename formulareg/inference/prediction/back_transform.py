@@ -15,7 +15,7 @@ from formulareg.errors import FormularegError, check_choice
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.links import IDENTITY
 from formulareg.formula.expression import read_expression
-from formulareg.linalg.arrays import Floats
+from formulareg.linalg.arrays import Floats, times_root_weights
 
 Values = TypeVar("Values", Floats, "pd.Series[float]")
 
@@ -91,10 +91,8 @@ def read_inverse(fit: Fit, back_transform: str) -> Inverse:
             f"back_transform= undoes a logarithm or a square root, as in 'log(y) ~ x', but the "
             f"response is {design.response.name}. Leave it out to predict on that scale."
         )
-    (node, after), base = (
-        _undo_arithmetic(node, design, is_inside=True),
-        _NATURAL_LOGS.get(name, 1.0),
-    )
+    node, after = _undo_arithmetic(node, design, is_inside=True)
+    base = _NATURAL_LOGS.get(name, 1.0)
     if name == "log1p":
         after = Line(after.slope, after.offset - after.slope)
     inverse = Inverse(Line(before.slope * base, before.offset * base), name != "sqrt", after)
@@ -254,8 +252,8 @@ def _residual_sums(
     fit: Fit, inverse: Inverse, scales: Floats, sample: Sample
 ) -> tuple[Floats, Floats]:
     """Sum four powers of the residuals e at weight 1, and give log Σ exp(te) for each scale t."""
-    errors, weights = fit.residuals_of(sample) * inverse.before.slope, sample.precisions()
-    errors = errors if weights is None else errors * np.sqrt(weights)
+    errors = fit.residuals_of(sample) * inverse.before.slope
+    errors = times_root_weights(errors, sample.precisions())
     counts, squares = sample.counts_or_ones(), errors * errors
     powers = np.array([errors, squares, squares * errors, squares * squares]) @ counts
     if not inverse.is_log:

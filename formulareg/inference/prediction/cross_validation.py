@@ -17,7 +17,7 @@ from formulareg.fitting.source import FitData
 from formulareg.inference.effects.scales import scale_notes
 from formulareg.inference.effects.variables import not_by_row, not_by_row_error
 from formulareg.inference.hypotheses import linear
-from formulareg.linalg.arrays import Floats, Ints
+from formulareg.linalg.arrays import Floats, Ints, times_root_weights
 from formulareg.render import ResultFrame, result_frame
 
 MOST_FOLDS = 10_000
@@ -83,8 +83,9 @@ def _fill_losses(losses: Floats, fit: Fit, sample: Sample, held_out: Ints) -> No
     predictor, estimable = trained.means(new)
     rows = replace(new, values={RESPONSE: rows.values[RESPONSE]})
     means = np.where(estimable, trained.link.inverse(predictor + trained.offsets(rows)), np.nan)
-    errors, weights = trained.observed(rows) - means, rows.precisions()
-    errors = errors if weights is None or not fit.has_normal_errors else errors * np.sqrt(weights)
+    errors = trained.observed(rows) - means
+    if fit.has_normal_errors:
+        errors = times_root_weights(errors, rows.precisions())
     losses[:, rows.used(held_out)] = errors**2, np.abs(errors), trained.deviance_of(rows, means)
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulareg.errors import FormularegError, listing, quietly, warn
+from formulareg.errors import FormularegError, check_alpha, listing, quietly, warn
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.satterthwaite import df_gain
 from formulareg.inference.effects.averaging import grid_index
@@ -179,7 +179,7 @@ def inverse_predict(
 ) -> ResultFrame:
     """Tabulate the x at which the fit reaches each reading, within each cell of `by`."""
     fit.refuse_if_absorbed("inverse_predict()")
-    linear.t_critical(alpha, fit.estimates.df)
+    check_alpha(alpha)
     chosen = read_at(fit.design, at)
     groups = variable_names(fit.design, by, "by=", or_computed=True)
     name = column_to_find(fit.design, x, [*chosen, *groups])
