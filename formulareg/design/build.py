@@ -270,7 +270,7 @@ def prepare_subset(
     if outcomes := sample.design.response.levels:
         roles = replace(roles, is_binary=True, event=outcomes[1])
     names = sample.design.names_in(Dataset.of(sample.variables, sample.all_index))
-    reading = Reading(names, roles, exclude=np.union1d(exclude, sample.excluded))
+    reading = Reading(names, roles, exclude=np.append(exclude, sample.excluded))
     subset, row_counts = from_reading(reading, whole=whole)
     return replace(subset, source=sample.source), row_counts
 

@@ -27,7 +27,8 @@ def _normal_density(eta: Floats) -> Floats:
 
 
 def _logistic_density(eta: Floats) -> Floats:
-    return np.asarray(special.expit(eta) * special.expit(-eta))
+    odds = np.exp(-np.abs(eta))  # the density is symmetric, and this side cannot overflow
+    return np.asarray(odds / np.square(1 + odds))
 
 
 def _exp(eta: Floats) -> Floats:

@@ -12,10 +12,12 @@ from formulareg.fitting.covariance.clustered import clustered
 from formulareg.fitting.covariance.heteroskedastic import heteroskedastic
 from formulareg.fitting.estimates import CLASSICAL
 from formulareg.fitting.fit import AnyFit
+from formulareg.fitting.source import check_memory
 from formulareg.linalg.batched import LEVERAGE_POWERS
 
 CLUSTERED, SERIAL = ("cluster", "CR1", "CR2", "CR3"), ("HAC", "DK")
 KINDS = ("nonrobust", *LEVERAGE_POWERS, *CLUSTERED, *SERIAL)
+_SANDWICH_MATRICES = 7  # of columns × columns, the most that are held at once
 _NEED_BOTH = 'Clustered errors need both cov_type="cluster" and groups=.'
 _BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 
@@ -85,6 +87,7 @@ def with_covariance(fit: AnyFit, kind: str, maxlags: int | None = None) -> AnyFi
     if fit.resists_outliers:
         refuse_for_rlm(kind)
         return fit
+    check_memory(fit.columns.layout.size, 0 if kind == "nonrobust" else _SANDWICH_MATRICES)
     if kind == "nonrobust":
         covariance = CLASSICAL
     elif kind in CLUSTERED:

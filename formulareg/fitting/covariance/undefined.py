@@ -82,7 +82,7 @@ def within_one_cluster(fit: Fit, way: int, clusters: pd.Index, meat: Floats) -> 
         has_none = meat.max(initial=0) > least
         has_none = has_none and linalg.lapack.dpstrf(meat, tol=least)[2] == fit.rank
     else:
-        has_none = _halves_have_full_rank(fit, way)
+        has_none = all(_half_has_full_rank(fit, way, is_first) for is_first in (True, False))
     if has_none:
         return np.empty((0, fit.rank))
     summarise = partial(_randomly_weighted_products, fit.solution, way)
@@ -111,29 +111,26 @@ def _randomly_weighted_products(solution: Solution, way: int, sample: Sample) ->
     )
 
 
-def _gram_of_halves(shift: Floats, way: int, sample: Sample) -> Floats:
-    """Return the Gram matrices of two random halves of the clusters."""
+def _gram_of_half(shift: Floats, way: int, is_first: bool, sample: Sample) -> Floats:
+    """Return the Gram matrix of a random half of the clusters, or of the other half."""
     codes, labels = sample.cells(sample.groups[way])
-    is_first = (_random_numbers(labels) < 0.5)[codes]
     layout = sample.design.columns.layout
-    grams = np.zeros((2, layout.size, layout.size))
-    for gram, rows in zip(grams, map(np.flatnonzero, (is_first, ~is_first)), strict=True):
-        if len(rows):
-            parts = np.array_split(rows, len(rows) // layout.block_rows + 1)
-            gram[:] = cross_products(layout, (sample.block(part, shift) for part in parts), 0).high
-    return grams
+    rows = np.flatnonzero(((_random_numbers(labels) < 0.5) == is_first)[codes])
+    if not len(rows):
+        return np.zeros((layout.size, layout.size))
+    parts = np.array_split(rows, len(rows) // layout.block_rows + 1)
+    return cross_products(layout, (sample.block(part, shift) for part in parts), 0).high
 
 
-def _halves_have_full_rank(fit: Fit, way: int) -> bool:
-    """Tell whether each half of the clusters could be fitted alone, beyond doubt from rounding."""
+def _half_has_full_rank(fit: Fit, way: int, is_first: bool) -> bool:
+    """Tell whether half of the clusters could be fitted alone, beyond doubt from rounding."""
     solution, kept = fit.solution, fit.solution.kept
     if solution.precision:
         return False
-    summarise = partial(_gram_of_halves, solution.shift, way)
-    least = _LEAST_PIVOT * solution.lengths[kept]
-    grams = fit.working.source.reduce(summarise, partial(np.sum, axis=0))
-    factors = (plain_cholesky(gram[kept][:, kept]) for gram in grams)
-    return all(factor is not None and (factor.diagonal() > least).all() for factor in factors)
+    summarise = partial(_gram_of_half, solution.shift, way, is_first)
+    gram = fit.working.source.reduce(summarise, partial(np.sum, axis=0))[kept][:, kept]
+    factor, least = plain_cholesky(gram), _LEAST_PIVOT * solution.lengths[kept]
+    return factor is not None and bool((factor.diagonal() > least).all())
 
 
 def lost_without(fit: Fit, group: Variable, candidates: pd.Index) -> Floats:

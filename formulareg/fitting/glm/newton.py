@@ -20,6 +20,7 @@ from formulareg.linalg.blocks import Block, Layout
 from formulareg.linalg.cross_products import cross_products
 from formulareg.linalg.demean import level_effects
 from formulareg.linalg.orthogonal import solve_positive
+from formulareg.progress import count_step
 
 TOLERANCE = 3e-10  # of η, in the units of `Newton.scales`
 STEPS_IN_A_ROUND = 9  # after so many, the whitening is renewed
@@ -100,6 +101,7 @@ class Newton:
         if not _is_finite(sums):
             return Progress(parameters, 0 * parameters, math.nan, math.nan, converged=False)
         for steps_left in reversed(range(most_steps)):
+            count_step()
             step, decrement = self._step(sums)
             size = self.size(step)
             # In quadratic convergence, each step shrinks by the square of the last one's ratio.
