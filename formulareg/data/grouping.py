@@ -15,7 +15,7 @@ def group_codes(by: Sequence[Variable]) -> tuple[Ints, pd.Index]:
     """Number the combinations of values that occur, in sorted order; -1 where one is missing."""
     codes, keys = np.zeros(len(by[0]), dtype=np.intp), list[pd.Index]()
     for variable in by:
-        own, labels = variable.cells
+        own, labels = variable.factorized
         if not isinstance(variable.data, pd.Categorical):
             places = ranks(labels)
             own = np.append(places, -1).astype(narrowest(len(labels))).take(own)

@@ -71,7 +71,7 @@ def paired_columns(given: Sequence[object]) -> "tuple[list[pd.Series[Any]], str]
 
 def levels_of(column: "pd.Series[Any]") -> tuple[Codes, pd.Index]:
     """Return each row's code, -1 where missing, and the column's levels, under its name."""
-    codes, levels = Variable("A column", values_of(column), as_labels=True).cells
+    codes, levels = Variable("A column", values_of(column), as_labels=True).factorized
     if isinstance(column.dtype, pd.CategoricalDtype):
         # Unused categories keep their place, unless they are the remains of a far larger frame.
         if len(levels) > 1000:

@@ -49,7 +49,7 @@ def refuse_disguised(variable: Variable, values: Sequence[object] = ()) -> None:
     """Refuse text whose distinct `values`, by default all of them, are mostly numbers or dates."""
     if not variable.is_text:
         return
-    values = values or variable.cells[1].tolist()
+    values = values or variable.factorized[1].tolist()
     examined = values[:: len(values) // _MOST_EXAMINED + 1]
     if all(map(_is_word, examined)):
         return
@@ -137,7 +137,7 @@ def _remedies(variable: Variable, numbers: list[str], strays: list[object]) -> I
             options.append('thousands="," (or decimal=",", if that is what the comma is)')
     if spaced := re.search(r"\d([\s'’_])\d{3}", ";".join(numbers)):
         options.append(f"thousands={spaced[1]!r}")
-    codes, labels = variable.cells
+    codes, labels = variable.factorized
     marks = []
     for stray in strays:
         text = str(stray).strip()

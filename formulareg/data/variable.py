@@ -149,7 +149,7 @@ class Variable:
         return np.where(self.times.isna(), np.nan, (days - first_day) + fraction)
 
     @cached_property
-    def cells(self) -> tuple[Codes, pd.Index]:
+    def factorized(self) -> tuple[Codes, pd.Index]:
         """Each row's code, -1 where missing, and the values that the codes stand for."""
         if isinstance(self.data, pd.Categorical):
             refuse_mixed_types(self.name, self.data.categories)
@@ -189,13 +189,13 @@ class Variable:
 
     @property
     def codes(self) -> Codes:
-        """The codes of `cells`."""
-        return (self._short_text or self.cells)[0]
+        """The codes of `factorized`."""
+        return (self._short_text or self.factorized)[0]
 
     @property
     def labels(self) -> list[Any]:
-        """The values of `cells`, as a list."""
-        return self._short_text[1] if self._short_text else self.cells[1].tolist()
+        """The values of `factorized`, as a list."""
+        return self._short_text[1] if self._short_text else self.factorized[1].tolist()
 
     @cached_property
     def not_finite(self) -> Ints:

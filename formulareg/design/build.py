@@ -230,8 +230,8 @@ def read_rows(names: Namespace, roles: Roles, missing: str) -> tuple[Sample, Row
     sample, row_counts = from_reading(Reading(names, roles), missing)
     check_total_row(table, list(sample.variables.values()), sample.positions)
     for factor in (*sample.groups, *sample.absorbed, *table.variables(roles.by, "by")):
-        if factor.kind == "label" and len(factor.cells[1]) <= MOST_SPELLINGS:
-            warn_of_lookalikes(factor.name, sample.cells(factor)[1].tolist())
+        if factor.kind == "label" and len(factor.factorized[1]) <= MOST_SPELLINGS:
+            warn_of_lookalikes(factor.name, sample.factorized(factor)[1].tolist())
     if "counts" in sample.extras:
         check_countable(sample)
     table.keep_unread_columns()

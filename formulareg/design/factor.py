@@ -76,7 +76,7 @@ def describe_response(name: str, result: Result, learned: Learned) -> Factor:
     """Check that the response is one column of numbers."""
     variable = result.variable
     if result.categorical or variable.kind == "label":
-        values = variable.cells[1].tolist()
+        values = variable.factorized[1].tolist()
         refuse_disguised(variable)
         raise DataError(
             f"The response {name} holds labels ({listing(values, most=3)}), not numbers. To model "

@@ -219,7 +219,7 @@ def _choose_rows(
 
 def _singletons(absorbed: Sequence[Variable], keep: Mask, sizes: Ints | None) -> Ints:
     """Return the rows kept that are alone in an absorbed level, or are left so by those that go."""
-    codes = [factor.cells[0] for factor in absorbed]
+    codes = [factor.factorized[0] for factor in absorbed]
     if sizes is None and keep.all():
         return drop_singletons(codes, None)
     rows = np.flatnonzero(keep)

@@ -202,13 +202,17 @@ class Sample:
             positions if self.positions is None else positions[np.isin(positions, self.positions)]
         )
 
-    def cells(self, variable: Variable) -> tuple[Codes, pd.Index]:
+    def factorized(self, variable: Variable) -> tuple[Codes, pd.Index]:
         """Return a variable's codes in the rows used, and the values that these rows have."""
-        codes, values = variable.cells
+        codes, values = variable.factorized
         if self.positions is None and not isinstance(variable.data, pd.Categorical):
             return codes, values
         codes, present = compacted(self.used(codes), len(values))
         return codes, values.take(present)
+
+    def codes(self, variable: Variable) -> Codes:
+        """Return just the codes of `factorized`."""
+        return self.factorized(variable)[0]
 
     def response(self) -> Floats:
         """Return the response in the rows used."""

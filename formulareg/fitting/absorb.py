@@ -45,7 +45,7 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
         block.columns(out=values[:, rows])
     values = values[1:]
     squares, centered_tss = _sums_of_squares(values, weights)
-    codes, levels = zip(*map(sample.cells, sample.absorbed), strict=True)
+    codes, levels = zip(*map(sample.factorized, sample.absorbed), strict=True)
     subtracted = demean(values, [c.astype(np.intp) for c in codes], weights, squares)
 
     values, columns = sample.spread_out(values), Absorption.columns(sample.design)
@@ -125,7 +125,7 @@ class Absorption:
     def _components(self, fitted: Sample) -> dict[tuple[int, int], tuple[Ints, Ints]]:
         """For each pair of factors, return the connected component of each level of both."""
         if "components" not in self._cache:
-            codes = [fitted.cells(factor)[0] for factor in fitted.absorbed]
+            codes = [fitted.codes(factor) for factor in fitted.absorbed]
             pairs = itertools.combinations(range(len(codes)), 2)
             self._cache["components"] = {
                 (i, j): connected_components(codes[i], codes[j]) for i, j in pairs
@@ -135,7 +135,7 @@ class Absorption:
     def _null_effects(self, fitted: Sample) -> list[Floats]:
         """Return random effects for each factor that add up to 0 in every estimable row."""
         if "null" not in self._cache:
-            codes = [fitted.cells(factor)[0].astype(np.intp) for factor in fitted.absorbed]
+            codes = [fitted.codes(factor).astype(np.intp) for factor in fitted.absorbed]
             self._cache["null"] = random_null_effects(codes)
         return list(self._cache["null"])
 
@@ -177,9 +177,9 @@ class Absorption:
                     f"The new data need a column {factor.name!r} for the absorbed factor. If that "
                     "was given as an array or a computed Series, make it a column before fitting."
                 )
-            codes, labels = sample.source[factor.name].cells
+            codes, labels = sample.source[factor.name].factorized
             codes = sample.used(codes)
-            unseen = np.append(factor.cells[1].get_indexer(labels) < 0, False)[codes]
+            unseen = np.append(factor.factorized[1].get_indexer(labels) < 0, False)[codes]
             if unseen.any():
                 raise unseen_levels(factor.name, labels[np.unique(codes[unseen])], levels)
             level_codes.append(np.append(levels.get_indexer(labels), -1)[codes])

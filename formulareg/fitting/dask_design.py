@@ -116,7 +116,7 @@ def _examples(reading: Reading) -> tuple[Ints, bool]:
     used = everything if rows.keep is None else everything[rows.keep]
 
     def first_of_each_level(variable: Variable) -> Ints:
-        return used[~pd.Index(variable.cells[0][used]).duplicated()]
+        return used[~pd.Index(variable.factorized[0][used]).duplicated()]
 
     chosen = [used[:1]]
     for name in reading.names.formula.factors.keys() & rows.results.keys():

@@ -126,7 +126,7 @@ def checksums(table: Dataset, names: Iterable[str]) -> Floats:
     columns = [np.ones(len(table.index))]
     for variable in (table[name] for name in names if name in table):
         if variable.kind == "label":
-            codes, labels = variable.cells
+            codes, labels = variable.factorized
             hashes = pd.util.hash_array(np.array(list(map(str, labels.tolist())), dtype=object))
             columns.append(np.append(hashes / 2.0**64, -1)[codes])
         elif len(variable.not_finite):

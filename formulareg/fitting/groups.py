@@ -15,9 +15,9 @@ from formulareg.design.columns import RESPONSE
 from formulareg.design.new_rows import depends_on_other_rows
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import FormularegError, listing, plural, quietly
-from formulareg.fitting.estimate import finished_as
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
+from formulareg.fitting.pipeline import finished_as
 from formulareg.fitting.source import FitData
 from formulareg.linalg.arrays import Floats, Ints, rows_in_order
 from formulareg.linalg.batched import LEVERAGE_POWERS, Batch, fit_batch

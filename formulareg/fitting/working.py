@@ -73,8 +73,8 @@ def whitened_products(
 
 def demean_rows(sample: Sample, columns: Floats, rows: slice | Ints = slice(None)) -> Floats:
     """Take the absorbed effects out of columns, one to a row, that span some rows; in place."""
-    cells = (sample.cells(factor) for factor in sample.absorbed)
-    factors = [compacted(codes[rows], len(levels))[0].astype(np.intp) for codes, levels in cells]
+    absorbed = map(sample.factorized, sample.absorbed)
+    factors = [compacted(codes[rows], len(levels))[0].astype(np.intp) for codes, levels in absorbed]
     weights = sample.row_weights(rows)
     demean(columns, factors, weights, times_weights(columns**2, weights).sum(axis=1))
     return columns

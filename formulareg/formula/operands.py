@@ -258,7 +258,7 @@ def conformed(new: Variable, fitted: Variable) -> Variable:
 
 
 def _as_categories(new: Variable, dtype: pd.CategoricalDtype) -> Variable:
-    codes, labels = new.cells
+    codes, labels = new.factorized
     if isinstance(new.data, pd.Categorical) and labels.equals(dtype.categories):
         return Variable(new.name, pd.Categorical.from_codes(codes, dtype=dtype))
     recoded = np.append(dtype.categories.get_indexer(labels), -1)[codes]

@@ -8,12 +8,12 @@ import pandas as pd
 
 from formulareg import storage
 from formulareg.errors import listing
-from formulareg.fitting import estimate
+from formulareg.fitting import pipeline
 from formulareg.fitting.covariance import CLUSTERED, CovarianceOptions
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.source import InMemory
+from formulareg.inference.criteria import glance
 from formulareg.inference.diagnostics import influence
-from formulareg.inference.selection import glance
 from formulareg.model.coefficients import CoefficientMethods
 from formulareg.model.effects import EffectMethods
 from formulareg.model.equations import EquationMethods
@@ -158,7 +158,7 @@ class Model(
             is_newly_clustered = options["groups"] is not None and self.cov_type not in CLUSTERED
             cov_type = "cluster" if is_newly_clustered else self.cov_type
         covariance = CovarianceOptions(cov_type, **options)
-        return type(self)(estimate.change_covariance(self._fit, covariance))
+        return type(self)(pipeline.change_covariance(self._fit, covariance))
 
     def without(self, labels: object) -> Self:
         """Fit again without some rows: one index label, several, or a boolean mask.

@@ -9,8 +9,8 @@ from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import check_choice
 from formulareg.fitting.dask_rows import needs_all_rows
-from formulareg.fitting.estimate import finished
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
+from formulareg.fitting.pipeline import finished
 from formulareg.fitting.source import FitData
 from formulareg.inference.selection import choose_degree
 from formulareg.model.linear import LinearModel

@@ -8,7 +8,7 @@ from typing import Any
 
 from formulareg.design.build import Roles
 from formulareg.errors import FormularegError, warn
-from formulareg.fitting import estimate
+from formulareg.fitting import pipeline
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.glm.fit import fit_glm
 from formulareg.fitting.glm.specification import Specification
@@ -100,7 +100,7 @@ def glm(
         specification, trials = replace(specification, trials=float(trials)), None
     extras = {"counts": counts, "trials": trials, "offset": offset, "exposure": exposure}
     is_binary = specification.is_binomial and trials is None and not specification.has_trials
-    fit = estimate.estimate(
+    fit = pipeline.estimate(
         partial(fit_glm, specification),
         formula,
         data,

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from formulareg.design.build import Roles
-from formulareg.fitting import estimate
+from formulareg.fitting import pipeline
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.least_squares import LeastSquaresFit, fit_least_squares
 from formulareg.inference.diagnostics import influence
@@ -85,7 +85,7 @@ def ols(
     """
     roles = Roles(weights, absorb=absorb, extras={"counts": counts, "sigma": sigma})
     covariance = CovarianceOptions(cov_type, groups, maxlags, time, panel)
-    fit = estimate.estimate(
+    fit = pipeline.estimate(
         fit_least_squares, formula, data, roles, covariance, missing=missing, progress=progress
     )
     return LinearModel(fit)

@@ -12,9 +12,9 @@ from formulareg.data.variable import Variable
 from formulareg.design.build import Roles, prepare
 from formulareg.errors import DataError, check_choice
 from formulareg.fitting.covariance import CovarianceOptions
-from formulareg.fitting.estimate import finished
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.least_squares import fit_least_squares
+from formulareg.fitting.pipeline import finished
 from formulareg.fitting.source import FitData
 from formulareg.linalg.batched import LEVERAGE_POWERS
 from formulareg.model.linear import LinearModel

@@ -8,7 +8,7 @@ import pandas as pd
 from formulareg.data.partitions import is_dask
 from formulareg.design.build import Roles
 from formulareg.errors import FormularegError, check_choice, check_whole
-from formulareg.fitting import estimate
+from formulareg.fitting import pipeline
 from formulareg.fitting.covariance import CovarianceOptions, refuse_for_rlm
 from formulareg.fitting.dask_rows import needs_all_rows
 from formulareg.fitting.rlm.fit import METHODS, RobustFit, fit_robust
@@ -74,7 +74,7 @@ def rlm(
         raise needs_all_rows("rlm()")
     estimator = partial(fit_robust, method=method, seed=int(seed))
     roles = Roles(weights, extras={"counts": counts})
-    fit = estimate.estimate(estimator, formula, data, roles, CovarianceOptions(), missing=missing)
+    fit = pipeline.estimate(estimator, formula, data, roles, CovarianceOptions(), missing=missing)
     return RobustLinearModel(fit)
 
 

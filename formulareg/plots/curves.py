@@ -172,7 +172,7 @@ def _typical(sample: Sample, name: str) -> Values:
     """Return a number's few values; or else low, middle and high ones that occur."""
     variable = sample.variables[name]
     if variable.kind in ("label", "boolean"):
-        return values_of(sample.cells(variable)[1])
+        return values_of(sample.factorized(variable)[1])
     numbers = sample.used(variable.numbers)
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if len(distinct) > _MOST_NUMBERS_AS_LEVELS:

@@ -14,7 +14,6 @@ from matplotlib.lines import Line2D
 from formulareg.errors import FormularegError, check_choice, listing
 from formulareg.fitting.fit import Fit
 from formulareg.inference.effects.averaging import grid_index
-from formulareg.inference.effects.offsets import offset_columns
 from formulareg.inference.effects.variables import Grid
 from formulareg.inference.prediction.back_transform import read_inverse
 from formulareg.linalg.arrays import Floats
@@ -223,7 +222,7 @@ def _sentences(plan: CurvePlan, curves: Curves, centre: str, points: Points | No
         sentences.append(f"{centre} {_in_words(curves.held)}")
     elif centre != "Fit":
         sentences.append("The fit is the median")
-    if offset_columns(plan.fit) and not has_rates(plan.fit):
+    if plan.fit.offset_columns and not has_rates(plan.fit):
         sentences.append("The curve has an offset of 0")
     if points and points.adjusted:
         what = "Points are shares," if points.pooled else "Points are"

@@ -7,7 +7,6 @@ import pandas as pd
 
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
-from formulareg.inference.effects.offsets import offset_columns
 from formulareg.linalg.arrays import Floats, Ints
 from formulareg.plots.curves import CurvePlan, Curves
 from formulareg.render import format_label, format_name
@@ -49,7 +48,7 @@ def mean_name(fit: Fit, *, at_offset_0: bool = True) -> str:
 def has_rates(fit: Fit) -> bool:
     """Tell whether the mean at an offset of 0 is a rate."""
     is_binomial = isinstance(fit, GeneralizedFit) and fit.specification.is_binomial
-    return bool(offset_columns(fit)) and fit.link.name == "log" and not is_binomial
+    return bool(fit.offset_columns) and fit.link.name == "log" and not is_binomial
 
 
 def points_of(plan: CurvePlan, curves: Curves, *, adjust: bool) -> Points:
@@ -60,7 +59,7 @@ def points_of(plan: CurvePlan, curves: Curves, *, adjust: bool) -> Points:
         {"x": plan.x_values, "group": plan.groups, "observed": fit.observed(sample) / exposure}
     )
     is_shown = (plan.groups >= 0) & ~np.isnan(plan.x_values)
-    adjust &= bool(curves.held or plan.by_slopes or (offset_columns(fit) and not has_rates(fit)))
+    adjust &= bool(curves.held or plan.by_slopes or (fit.offset_columns and not has_rates(fit)))
     if adjust:
         rows["fitted"], rows["curve"] = fit.fitted / exposure, _curve_at_rows(plan, curves)
         # Where the curve cannot be estimated, there is nothing to adjust a row to.

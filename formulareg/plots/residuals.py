@@ -108,7 +108,7 @@ def _column(sample: Sample, given: Any) -> Variable:
     if variable.data.ndim > 1:
         raise DataError(f"{variable.name} has several columns. Pass one of them.")
     variable = variable.take(np.repeat(rows, sample.counts_or_ones().astype(np.intp)))
-    if variable.kind == "label" and (count := len(variable.cells[1])) > MOST_COLUMNS:
+    if variable.kind == "label" and (count := len(variable.factorized[1])) > MOST_COLUMNS:
         raise DataError(
             f"{variable.name} has {count:,} labels, and the limit is {MOST_COLUMNS:,}. If they are "
             "numbers or dates, convert them with pd.to_numeric or pd.to_datetime."

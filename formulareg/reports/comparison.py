@@ -10,8 +10,8 @@ import pandas as pd
 
 from formulareg.errors import FormularegError, did_you_mean, listing
 from formulareg.fitting.fit import Fit
+from formulareg.inference.criteria import comparable_aic, plain_name
 from formulareg.inference.hypotheses import linear
-from formulareg.inference.selection import comparable_aic, plain_name
 from formulareg.render import (
     Number,
     Summary,

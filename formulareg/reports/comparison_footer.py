@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from formulareg.errors import FormularegError, listing
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
-from formulareg.inference.selection import Criteria, glance
+from formulareg.inference.criteria import Criteria, glance
 from formulareg.render import Number, format_label, format_number, format_pvalue
 from formulareg.render.formatting import CentredNumber
 from formulareg.reports.regression import format_share

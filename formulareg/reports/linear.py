@@ -16,7 +16,7 @@ def summarise_least_squares(fit: LeastSquaresFit, alpha: float) -> Summary:
     return summarise(fit, alpha, _closing_facts(fit, overall), _cautions(fit, overall))
 
 
-def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object]:
+def _closing_facts(fit: LeastSquaresFit, overall: wald.JointTest) -> dict[str, object]:
     explained = str(format_share(fit.rsquared))
     for name, value in (("adjusted", fit.rsquared_adj), ("within", fit.rsquared_within)):
         if not math.isnan(value):
@@ -32,7 +32,7 @@ def _closing_facts(fit: LeastSquaresFit, overall: wald.Wald) -> dict[str, object
     return facts | criteria_facts(fit)
 
 
-def _cautions(fit: LeastSquaresFit, overall: wald.Wald) -> Iterator[str]:
+def _cautions(fit: LeastSquaresFit, overall: wald.JointTest) -> Iterator[str]:
     if fit.df_resid > 0 and math.isnan(fit.rsquared):
         yield "The response is constant, so there is nothing to explain and R² is undefined."
     else:

@@ -95,7 +95,7 @@ class Writer:
     def _from_variable(self, variable: Variable) -> Any:
         name, data = variable.name, variable.data
         if variable.is_text:
-            return self._tagged("text", name, *variable.cells)
+            return self._tagged("text", name, *variable.factorized)
         if isinstance(data, pd.Categorical):
             keep = data.categories.isin(self._categories.get(name, []))
             keep[data.codes[data.codes >= 0]] = True

@@ -44,8 +44,8 @@ def _newey_west(fit: Fit, sample: Sample, maxlags: int | None) -> Covariance:
         order = slots = np.arange(len(sample))
         (lags, df), along = _lags(maxlags, len(sample), len(sample), "rows"), ""
     else:
-        codes, times = sample.cells(time)
-        units = None if panel is None else sample.cells(panel)[0]
+        codes, times = sample.factorized(time)
+        units = None if panel is None else sample.codes(panel)
         order, steps = in_time_order(ticks(time.name, times)[codes], units, time.name)
         periods = len(sample) if units is None else int(np.bincount(units).max())
         lags, df = _lags(maxlags, periods, len(sample), "rows")
@@ -74,7 +74,7 @@ def _newey_west(fit: Fit, sample: Sample, maxlags: int | None) -> Covariance:
 def _driscoll_kraay(fit: Fit, sample: Sample, maxlags: int | None) -> Covariance:
     """Apply Newey and West's estimator to the sums of the scores at each time."""
     time = sample.extras["time"]
-    times = sample.cells(time)[1]
+    times = sample.factorized(time)[1]
     order, steps = in_time_order(ticks(time.name, times), None, time.name)
     lags, df = _lags(maxlags, len(times), len(times), "times")
     by_time = fit.with_rows(replace(fit.rows("time="), groups=(time,)))

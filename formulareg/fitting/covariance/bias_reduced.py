@@ -96,7 +96,7 @@ def crossed_factors(sample: Sample) -> list[Variable]:
         factor
         for factor in sample.absorbed
         if factor not in sample.groups
-        and not any(nested(sample.cells(factor)[0], sample.cells(g)[0]) for g in sample.groups)
+        and not any(nested(sample.codes(factor), sample.codes(g)) for g in sample.groups)
     ]
 
 
@@ -110,16 +110,16 @@ def crossed_effects(fit: Fit, clusters: int) -> Floats | None:
         return None
     sample = fit.working.rows("absorb=")
     crossed, weights = crossed_factors(sample), sample.row_weights()
-    cells = [sample.cells(factor) for factor in crossed]
-    count = sum(len(levels) for _, levels in cells)
+    factors = [sample.factorized(factor) for factor in crossed]
+    count = sum(len(levels) for _, levels in factors)
     if count * len(sample) > MOST_VALUES or not is_within_limit(clusters, fit.rank + count):
         return None
     if not crossed:
         return np.empty((0, len(sample)))
-    dummies = np.vstack([np.equal.outer(np.arange(len(ls)), c) for c, ls in cells], dtype=float)
+    dummies = np.vstack([np.equal.outer(np.arange(len(ls)), c) for c, ls in factors], dtype=float)
     sizes = dummies.sum(axis=1) if weights is None else dummies @ weights
     dummies /= np.sqrt(sizes)[:, None]
-    if others := [sample.cells(f)[0].astype(np.intp) for f in sample.absorbed if f not in crossed]:
+    if others := [sample.codes(f).astype(np.intp) for f in sample.absorbed if f not in crossed]:
         demean(dummies, others, weights, np.ones(count))
     values, vectors = np.linalg.eigh(times_weights(dummies, weights) @ dummies.T)
     kept = values > _SINGULAR

@@ -57,7 +57,7 @@ def _summed(columns: Any, codes: Ints) -> Any:
 
 def _ways(sample: Sample) -> list[tuple[str, Codes, pd.Index]]:
     """Return each way of clustering: its name, the rows' codes and the clusters' labels."""
-    return [(group.name, *sample.cells(group)) for group in sample.groups]
+    return [(group.name, *sample.factorized(group)) for group in sample.groups]
 
 
 def score_sums(solution: Solution, sample: Sample) -> list[ByCluster]:
@@ -147,7 +147,7 @@ def cross_product_sums(
     Given the `mean_weight` m, they are of [Q √m, W Q / √m, e √m, √m] instead.
     """
     (group,) = sample.groups
-    codes, labels = sample.cells(group)
+    codes, labels = sample.factorized(group)
     rank = len(solution.basis)
     width = 2 + (2 * rank if mean_weight else rank) + (0 if extra is None else len(extra))
     sums = np.zeros((len(labels), width, width))

@@ -102,7 +102,7 @@ def _random_numbers(labels: pd.Index) -> Floats:
 
 def _randomly_weighted_products(solution: Solution, way: int, sample: Sample) -> Floats:
     """Return QᵀDQ, for one `way` of clustering."""
-    codes, labels = sample.cells(sample.groups[way])
+    codes, labels = sample.factorized(sample.groups[way])
     weights, given = _random_numbers(labels)[codes], sample.row_weights()
     if given is not None:
         weights *= given
@@ -113,7 +113,7 @@ def _randomly_weighted_products(solution: Solution, way: int, sample: Sample) ->
 
 def _gram_of_half(shift: Floats, way: int, is_first: bool, sample: Sample) -> Floats:
     """Return the Gram matrix of a random half of the clusters, or of the other half."""
-    codes, labels = sample.cells(sample.groups[way])
+    codes, labels = sample.factorized(sample.groups[way])
     layout = sample.design.columns.layout
     rows = np.flatnonzero(((_random_numbers(labels) < 0.5) == is_first)[codes])
     if not len(rows):
@@ -140,7 +140,7 @@ def lost_without(fit: Fit, group: Variable, candidates: pd.Index) -> Floats:
     `within_one_cluster` cannot see it.
     """
     sample, found = fit.working.rows("absorb="), [np.empty((0, fit.rank))]
-    codes, labels = sample.cells(group)
+    codes, labels = sample.factorized(group)
     for code in labels.get_indexer(candidates):
         others = np.flatnonzero(codes != code)
         columns = demean_rows(sample, fit.working.whitened_rows(sample, others), others)

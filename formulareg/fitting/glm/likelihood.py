@@ -182,7 +182,7 @@ class Likelihood:
 def absorbed_levels(sample: Sample) -> list[Ints]:
     """Return, for each absorbed factor, the position of each row's effect among the parameters."""
     start, positions = sample.design.columns.layout.size, []
-    for codes, levels in map(sample.cells, sample.absorbed):
+    for codes, levels in map(sample.factorized, sample.absorbed):
         positions.append(np.add(codes, start, dtype=np.intp))
         start += len(levels)
     return positions

@@ -80,7 +80,7 @@ class Passes:
     def codes(self) -> list[Codes]:
         """For each absorbed factor, the rows' levels, numbered from 0."""
         sample = self.data.source.whole("absorb=")
-        return [sample.cells(factor)[0] for factor in sample.absorbed]
+        return [sample.codes(factor) for factor in sample.absorbed]
 
     @cached_property
     def _only_block(self) -> list[Observations]:

@@ -42,7 +42,7 @@ def without_constant_levels(data: FitData, specification: Specification) -> tupl
         sides = specification.family.boundary(specification.response(sample))
         counts = sample.counts()
         constant, alone = np.zeros((2, len(sample)), dtype=bool)
-        for codes, _ in map(sample.cells, sample.absorbed):
+        for codes, _ in map(sample.factorized, sample.absorbed):
             codes = codes.astype(np.intp)
             sizes = np.bincount(codes, counts)
             totals = np.bincount(codes, times_weights(sides, counts))

@@ -8,11 +8,11 @@ from formulareg.design.build import Roles, read_rows
 from formulareg.errors import check_choice
 from formulareg.fitting.covariance import CovarianceOptions
 from formulareg.fitting.dask_rows import needs_all_rows
-from formulareg.fitting.estimate import finished
 from formulareg.fitting.nonlinear.curve import Curve
 from formulareg.fitting.nonlinear.fit import NonlinearFit, fit_curve
 from formulareg.fitting.nonlinear.problem import parameters_of
 from formulareg.fitting.nonlinear.settings import Settings
+from formulareg.fitting.pipeline import finished
 from formulareg.fitting.source import FitData
 from formulareg.formula.curve import read_curve
 from formulareg.formula.names import Namespace

@@ -10,7 +10,7 @@ from scipy import special
 from formulareg.design.rows import describe_rows
 from formulareg.design.sample import Sample
 from formulareg.errors import DataError, listing, warn
-from formulareg.fitting import estimate
+from formulareg.fitting import pipeline
 from formulareg.fitting.fit import Fit
 from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.fitting.glm.residuals import deviance_residuals
@@ -116,7 +116,7 @@ def without(fit: Fit, labels: Any) -> Fit:
         marked = _labelled(sample, pd.Index(given.tolist()).unique())
     if marked.all():
         raise DataError("No rows would be left to fit. Leave out fewer.")
-    return estimate.refit_without(fit, np.flatnonzero(marked))
+    return pipeline.refit_without(fit, np.flatnonzero(marked))
 
 
 def _labelled(sample: Sample, labels: pd.Index) -> Mask:

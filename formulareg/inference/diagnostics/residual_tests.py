@@ -83,8 +83,8 @@ def _in_time_order(fit: Fit) -> Fit:
     sample = fit.rows("diagnostics()")
     if "time" not in sample.extras:
         return fit
-    keys = [sample.cells(sample.extras[key]) for key in ("time", "panel") if key in sample.extras]
-    order = np.lexsort([ranks(levels)[codes] for codes, levels in keys])
+    keys = [sample.extras[key] for key in ("time", "panel") if key in sample.extras]
+    order = np.lexsort([ranks(levels)[codes] for codes, levels in map(sample.factorized, keys)])
     return fit.with_rows(sample.using(order))
 
 

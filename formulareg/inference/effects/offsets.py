@@ -14,11 +14,6 @@ from formulareg.errors import FormularegError
 from formulareg.fitting.fit import Fit
 
 
-def offset_columns(fit: Fit) -> dict[str, str]:
-    """Return the names of a model's offset and exposure, by option."""
-    return fit.offset_columns
-
-
 @dataclass(frozen=True, eq=False)
 class Offsets:
     """A model's offset and exposure, with any values that ``at=`` has `stated` for them."""

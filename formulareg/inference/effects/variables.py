@@ -126,7 +126,7 @@ def level_codes(sample: Sample, name: str, levels: Iterable[Any]) -> Ints:
     """Return each row's position among a variable's levels; -1 if it has none of them."""
     if name not in sample.variables:
         return sample.used(sample.values[name]).astype(np.intp)
-    codes, values = sample.variables[name].cells
+    codes, values = sample.variables[name].factorized
     position = {level: place for place, level in enumerate(pd.Series(levels).tolist())}
     found = np.array([*(position.get(value, -1) for value in values.tolist()), -1])
     return np.asarray(found[sample.used(codes)])

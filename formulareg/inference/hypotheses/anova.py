@@ -59,7 +59,9 @@ def anova(fit: Fit, typ: int | str) -> ResultFrame:
     return result_frame(table, title, notes=notes, facts=table_facts(fit), headings=HEADINGS)
 
 
-def warn_of_problems(names: list[str], tests: list[wald.Wald], statistic: str = "F") -> list[str]:
+def warn_of_problems(
+    names: list[str], tests: list[wald.JointTest], statistic: str = "F"
+) -> list[str]:
     """Warn of the rows of a table that have no statistic, and return the same words as notes."""
     by_problem: dict[str, list[str]] = {}
     for name, test in zip(names, tests, strict=True):
@@ -74,7 +76,7 @@ def warn_of_problems(names: list[str], tests: list[wald.Wald], statistic: str = 
     return notes
 
 
-def _sequential(fit: Fit) -> Iterator[wald.Wald]:
+def _sequential(fit: Fit) -> Iterator[wald.JointTest]:
     """Type I: each term after those before it, which is the order of the whitened estimates."""
     start = int(fit.columns.intercept)
     for term in tested_terms(fit):
@@ -86,7 +88,7 @@ def _sequential(fit: Fit) -> Iterator[wald.Wald]:
         start += count
 
 
-def _after_others(fit: Fit, typ: int, two_values: TwoValues) -> Iterator[wald.Wald]:
+def _after_others(fit: Fit, typ: int, two_values: TwoValues) -> Iterator[wald.JointTest]:
     """Types II and III. Warn of any term whose equations cannot all be estimated."""
     incomplete = []
     for term, one in zip(tested_terms(fit), term_hypotheses(fit, typ, two_values), strict=True):

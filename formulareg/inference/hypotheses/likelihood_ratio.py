@@ -57,7 +57,7 @@ def analysis_of_deviance(fit: GeneralizedFit, typ: object, test: str) -> ResultF
 
 def _likelihood_ratios(
     fit: GeneralizedFit, hypotheses: Iterator[TermHypothesis], test: str
-) -> Iterator[wald.Wald]:
+) -> Iterator[wald.JointTest]:
     @cache
     def without(columns: frozenset[int]) -> tuple[float, int]:
         return _rise(fit, TermHypothesis(np.array(sorted(columns)))) if columns else (0.0, 0)
@@ -76,18 +76,18 @@ def _rise(fit: GeneralizedFit, hypothesis: TermHypothesis) -> tuple[float, int]:
     return fit.submodels.rise(estimable @ whitened, estimable @ estimate), len(estimable)
 
 
-def _test(largest: GeneralizedFit, rise: float, df: int, test: str = "LR") -> wald.Wald:
-    """Test a rise in the deviance. As in every `Wald`, the statistic is χ² / df."""
+def _test(largest: GeneralizedFit, rise: float, df: int, test: str = "LR") -> wald.JointTest:
+    """Test a rise in the deviance. As in every `JointTest`, the statistic is χ² / df."""
     if math.isnan(rise):
-        return wald.Wald(rise, df, problem="the model without it could not be fitted")
+        return wald.JointTest(rise, df, problem="the model without it could not be fitted")
     if not df or largest.is_exact:
-        return wald.Wald(rise, df, problem="the fit is exact")
+        return wald.JointTest(rise, df, problem="the fit is exact")
     statistic = max(rise, 0) / largest.dispersion / df
     df_denominator = largest.informative_df if test == "F" else math.inf
-    return wald.Wald(rise, df, statistic, wald.f_pvalue(statistic, df, df_denominator))
+    return wald.JointTest(rise, df, statistic, wald.f_pvalue(statistic, df, df_denominator))
 
 
-def _columns(tests: list[wald.Wald]) -> dict[str, list[float]]:
+def _columns(tests: list[wald.JointTest]) -> dict[str, list[float]]:
     return {
         "statistic": [test.statistic * test.df for test in tests],
         "df": [test.df for test in tests],

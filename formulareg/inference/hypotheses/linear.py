@@ -185,7 +185,7 @@ def t_test(fit: Fit, given: object, alpha: float, alternative: str) -> ResultFra
     return described(frame, fit, "Tests of the coefficients", notes, alpha)
 
 
-def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.Wald]:
+def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.JointTest]:
     """Test all the equations of a hypothesis together. Also return them as text."""
     stated = read_hypothesis(given, estimates.columns)
     chosen = independent_rows(stated.matrix)
@@ -197,7 +197,7 @@ def f_test(estimates: Estimates, given: object) -> tuple[list[str], wald.Wald]:
         test = wald.of_combinations(estimates, found.whitened, found.estimate - values)
     else:
         problem = "the hypothesis is not estimable: it uses an aliased or infinite coefficient"
-        test = wald.Wald(math.nan, len(matrix), problem=problem)
+        test = wald.JointTest(math.nan, len(matrix), problem=problem)
     if estimates.df <= 0:
         test = test._replace(problem="there are no residual degrees of freedom")
     if test.problem:

@@ -94,13 +94,13 @@ def check_covariances(fits: Sequence[Fit]) -> None:
         )
 
 
-def robust_tests(fits: Sequence[Fit]) -> list[wald.Wald]:
+def robust_tests(fits: Sequence[Fit]) -> list[wald.JointTest]:
     """Test what each model adds to the one before, in which it is known to be nested."""
     models = [_aligned(fit, fits[-1]) for fit in fits]
     return [_robust(small, large, models[-1]) for small, large in pairwise(models)]
 
 
-def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
+def _from_coefficients(fits: Sequence[Fit]) -> list[wald.JointTest] | None:
     """Test the columns that each model adds; None if the residuals are needed."""
     largest, tests = fits[-1], []
     for small, large in pairwise(fits):
@@ -116,7 +116,7 @@ def _from_coefficients(fits: Sequence[Fit]) -> list[wald.Wald] | None:
     return tests
 
 
-def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
+def _from_residuals(fits: Sequence[Fit]) -> list[wald.JointTest]:
     """Test the fall in the residual sum of squares, however the models' columns are written."""
     models = [_aligned(fit, fits[-1]) for fit in fits]
     largest, weights, tests = models[-1], models[-1].sample.row_weights_or_ones(), []
@@ -133,7 +133,7 @@ def _from_residuals(fits: Sequence[Fit]) -> list[wald.Wald]:
     return tests
 
 
-def _of_curves(fits: Sequence[Fit]) -> list[wald.Wald]:
+def _of_curves(fits: Sequence[Fit]) -> list[wald.JointTest]:
     """Test by the extra sum of squares, if each model can give the smaller's fitted values."""
     if not wald.is_classical(fits[-1].estimates):
         raise FormularegError(
@@ -204,7 +204,7 @@ def _same(first: Floats, second: Floats) -> bool:
 def _same_absorbed(first: _Model, second: _Model) -> bool:
     """Tell whether the absorbed factors of both divide the rows in the same ways."""
     ours, theirs = (
-        sorted(pd.factorize(sample.cells(factor)[0])[0].tobytes() for factor in sample.absorbed)
+        sorted(pd.factorize(sample.codes(factor))[0].tobytes() for factor in sample.absorbed)
         for sample in (first.sample, second.sample)
     )
     return ours == theirs
@@ -223,7 +223,7 @@ def _is_nested(small: _Model, large: _Model, gain: Floats, weights: Floats) -> b
     return bool(weights @ outside**2 <= _ROUNDING_ANGLE**2 * (coefficients @ coefficients))
 
 
-def _robust(small: _Model, large: _Model, largest: _Model) -> wald.Wald:
+def _robust(small: _Model, large: _Model, largest: _Model) -> wald.JointTest:
     """Test the directions that `large` adds, by the largest model's covariance."""
     if not (_same_absorbed(small, largest) and _same_absorbed(large, largest)):
         raise FormularegError(

@@ -47,7 +47,7 @@ class TermHypothesis(NamedTuple):
             return estimates.exclusions(self.given, self.columns)
         return estimates.restrictions(self.equations)
 
-    def wald_test(self, estimates: Estimates) -> wald.Wald:
+    def wald_test(self, estimates: Estimates) -> wald.JointTest:
         """Test it by the estimates' covariance."""
         return wald.of_restrictions(estimates, self.restrictions(estimates), len(self.given))
 

@@ -20,8 +20,8 @@ _MOST_AT_ONCE = 0.1  # q^1.5 over the effective clusters, past which CR1's F rej
 _FIXED_B_BIAS = 0.53  # what each further equation adds to a HAC statistic's bias, times its df
 
 
-class Wald(NamedTuple):
-    """An F test. `sum_sq` is what the hypothesis adds to the residual sum of squares.
+class JointTest(NamedTuple):
+    """An F test. `sum_sq` is what the hypothesis adds to the residual sum of squares, or deviance.
 
     `problem` says why the statistic is NaN, where the fit as a whole does not make that plain.
     """
@@ -41,13 +41,13 @@ def f_pvalue(statistic: float, df: int, df_denominator: float) -> float:
     return float(special.fdtrc(df, df_denominator, statistic))
 
 
-def of_sum_of_squares(estimates: Estimates, sum_sq: float, df: int) -> Wald:
+def of_sum_of_squares(estimates: Estimates, sum_sq: float, df: int) -> JointTest:
     """Test a sum of squares against the dispersion."""
     nothing_to_explain = math.isfinite(estimates.df) and estimates.is_rounding(sum_sq)
     if df <= 0 or estimates.df <= 0 or nothing_to_explain:
-        return Wald(sum_sq, df)
+        return JointTest(sum_sq, df)
     statistic = sum_sq / df / estimates.dispersion if estimates.dispersion else math.inf
-    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df), "", estimates.df)
+    return JointTest(sum_sq, df, statistic, f_pvalue(statistic, df, estimates.df), "", estimates.df)
 
 
 def is_classical(estimates: Estimates) -> bool:
@@ -55,7 +55,9 @@ def is_classical(estimates: Estimates) -> bool:
     return estimates.covariance.meat is None or not estimates.dispersion > 0
 
 
-def of_directions(estimates: Estimates, directions: Floats, values: Floats, given: int = 0) -> Wald:
+def of_directions(
+    estimates: Estimates, directions: Floats, values: Floats, given: int = 0
+) -> JointTest:
     """Test that the whitened estimates, which have `values` along orthonormal rows, are 0 there.
 
     The first `given` directions are taken to be 0, and only the others are tested.
@@ -66,10 +68,10 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
     clusters = min(estimates.covariance.clusters, default=math.inf)
     if len(values) >= clusters:
         problem = f"testing {plural(len(values), 'coefficient')} at once needs more than "
-        return Wald(sum_sq, df, problem=f"{problem}{clusters:,} clusters")
+        return JointTest(sum_sq, df, problem=f"{problem}{clusters:,} clusters")
     covariance = estimates.covariances(directions)
     if np.isnan(covariance).any():
-        return Wald(
+        return JointTest(
             sum_sq, df, problem="the test rests on a single cluster, or on a row of leverage 1"
         )
     eigenvalues = np.linalg.eigvalsh(covariance)
@@ -78,7 +80,7 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
             "the robust covariance of the tested coefficients is not positive definite, as "
             "happens when some rest on a single row or cluster"
         )
-        return Wald(sum_sq, df, problem=problem)
+        return JointTest(sum_sq, df, problem=problem)
     squares = _solve_transposed(linalg.lapack.dpotrf(covariance)[0], values) ** 2
     statistic, denominator = float(squares[given:].mean()), estimates.df
     if estimates.covariance.fixed_b_df:  # the correction is that of Sun (2014)
@@ -91,9 +93,9 @@ def of_directions(estimates: Estimates, directions: Floats, values: Floats, give
                 f"testing {len(values)} coefficients at once needs more clusters than these rest "
                 f"on, which is in effect {wishart + 1:.0f}"
             )
-            return Wald(sum_sq, df, problem=problem)
+            return JointTest(sum_sq, df, problem=problem)
         statistic *= denominator / (wishart + float(squares[:given].sum()))
-    return Wald(sum_sq, df, statistic, f_pvalue(statistic, df, denominator), "", denominator)
+    return JointTest(sum_sq, df, statistic, f_pvalue(statistic, df, denominator), "", denominator)
 
 
 def _wishart_df(estimates: Estimates, directions: Floats) -> float | None:
@@ -108,10 +110,10 @@ def _wishart_df(estimates: Estimates, directions: Floats) -> float | None:
 
 def of_combinations(
     estimates: Estimates, whitened: Floats, differences: Floats, given: int = 0
-) -> Wald:
+) -> JointTest:
     """Test independent combinations, which differ from their null values by `differences`."""
     if len(whitened) == given:
-        return Wald(0.0, 0)
+        return JointTest(0.0, 0)
     if is_classical(estimates):  # Q is not needed, and is half the work
         directions, triangle = whitened.T, linalg.lapack.dgeqrf(whitened.T)[0][: len(whitened)]
     else:
@@ -123,12 +125,12 @@ def _solve_transposed(upper: Floats, values: Floats) -> Floats:
     return np.asarray(linalg.lapack.dtrtrs(upper, values, trans=1)[0])
 
 
-def of_columns(estimates: Estimates, tested: Ints, given: Ints) -> Wald:
+def of_columns(estimates: Estimates, tested: Ints, given: Ints) -> JointTest:
     """Test that some coefficients are 0, in the model that lacks the `given` columns."""
     return of_restrictions(estimates, estimates.exclusions(given, tested), len(given))
 
 
-def of_restrictions(estimates: Estimates, restrictions: Restrictions, given: int = 0) -> Wald:
+def of_restrictions(estimates: Estimates, restrictions: Restrictions, given: int = 0) -> JointTest:
     """Test the estimable part of independent restrictions, taking the first `given` to hold."""
     estimate, whitened, cosines = restrictions
     if cosines.any():
@@ -152,7 +154,7 @@ def complement(rows: Floats) -> Floats:
     return np.linalg.qr(rows.T, mode="complete")[0].T[len(rows) :]
 
 
-def overall(fit: Fit) -> Wald:
+def overall(fit: Fit) -> JointTest:
     """Test the model against a constant, the absorbed effects, or else nothing."""
     estimates, working = fit.estimates, fit.working
     if is_classical(estimates):

@@ -35,7 +35,9 @@ def cross_validate(fit: Fit, folds: int, groups: object, seed: int) -> ResultFra
     sample = sample.expanded("cross_validate()").subset()
     if len(sample.groups) > 1:
         raise FormularegError("cross_validate() takes one column for groups=.")
-    units = pd.factorize(sample.groups[0].cells[0])[0] if sample.groups else np.arange(len(sample))
+    units = np.arange(len(sample))
+    if sample.groups:
+        units = pd.factorize(sample.codes(sample.groups[0]))[0]
     count, unit = int(units.max()) + 1, "group" if sample.groups else "row"
     reason = f", since there are {plural(count, unit)} and the limit is {MOST_FOLDS:,}"
     check_whole("folds", folds, 2, min(count, MOST_FOLDS), reason=reason)
