@@ -216,7 +216,7 @@ def test_habits_from_other_tools(small):
         with pytest.raises(AttributeError, match=f"Write model.{ours}"):
             getattr(model, theirs)
     assert not hasattr(model, "anything")
-    for theirs, ours in [("rsquared", "pseudo_rsquared"), ("diagnostics", "goodness_of_fit")]:
+    for theirs, ours in [("rsquared", "pseudo_rsquared"), ("diagnostics", "plot")]:
         with pytest.raises(AttributeError, match=f"Write model.{ours}"):
             getattr(fr.poisson("g ~ x", small), theirs)
     for new in (11, [11, 12], np.array([11, 12]), np.array([[1, 11]])):
