@@ -287,8 +287,8 @@ class Block:
     def add_by_cluster(self, totals: Floats, clusters: Ints, scores: Floats, wanted: Mask) -> None:
         """Add `scores` times each `wanted` working column to ``totals[column, cluster]``."""
         dense = self.layout.dense
-        if totals.shape[1] == 1:  # a product is ten times as fast as add.at
-            totals[dense, 0] += wanted[dense] * (self.values[: len(dense)] @ scores)
+        if totals.shape[1] == 1 and wanted.all():  # a product is ten times as fast as add.at
+            totals[dense, 0] += self.values[: len(dense)] @ scores
         else:
             for row in np.flatnonzero(wanted[dense]).tolist():
                 np.add.at(totals[dense[row]], clusters, self.values[row] * scores)
