@@ -7,7 +7,7 @@ factor, and is read as in any formula. What remains is a list of steps, each of 
 import ast
 import difflib
 import re
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,6 +37,7 @@ OPERATORS: dict[type, np.ufunc] = {
     ast.BitAnd: np.logical_and,
     ast.BitOr: np.logical_or,
 }
+_LOG = re.compile(r"(np\.|numpy\.)?log(2|10)?")
 
 
 class Step(NamedTuple):
@@ -89,15 +90,35 @@ def read_curve(text: str, columns: Collection[str], declared: Container[str]) ->
         raise problem
     formula = parse_curve(text, tuple(name for name in columns if name in text))
     for name in formula.parameters:
-        if name not in declared and (column := _misspelt(name, columns)):
+        if name not in declared and (meant := _meant(name, formula, columns)):
             advice = (
-                f"{name!r} is not a column, so it would be a parameter. Did you mean {column!r}? "
+                f"{name!r} is not a column, so it would be a parameter. Did you mean {meant!r}? "
                 f"If it is a parameter, rename it, or pass start={{{name!r}: None}}."
             )
-            raise marked(text, formula.spans[name], advice)
+            raise marked(formula.text, formula.spans[name], advice)
     if not formula.factors and len(formula.parameters) > 1:
         raise marked(text, None, "The right side names no column of the data. Check its spelling.")
     return formula
+
+
+def _meant(name: str, formula: CurveFormula, columns: Collection[str]) -> str | None:
+    """Return what the name of a parameter was probably meant to be, if not a parameter."""
+    powers = [step.arguments for step in formula.steps if step.what is np.power]
+    if name == "e" and any(_is_growth(formula.steps, *power) for power in powers):
+        return "np.e"
+    if len(name) == 1:  # textbooks tell letters apart by case, as in v ~ V * exp(-t / T)
+        expressions = formula.response, *formula.factors.values()
+        columns = set(columns) - {one.label for read in expressions for one in read.names}
+    return _misspelt(name, columns)
+
+
+def _is_growth(steps: tuple[Step, ...], base: int, exponent: int) -> bool:
+    """Tell whether a power is of ``e``, and has data in its exponent."""
+
+    def has_data(position: int) -> bool:
+        return steps[position].kind == "factor" or any(map(has_data, steps[position].arguments))
+
+    return steps[base] == Step("parameter", "e") and has_data(exponent)
 
 
 def _misspelt(name: str, columns: Collection[str]) -> str | None:
@@ -116,19 +137,16 @@ def _misspelt(name: str, columns: Collection[str]) -> str | None:
 @lru_cache(maxsize=256)
 def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
     """Parse a formula in which only the names `columns` are data."""
-    if "^" in (bare := re.sub("`[^`]*`", lambda found: " " * len(found[0]), text)):
-        place = bare.index("^")
-        raise marked(text, (place, place + 1), "In Python ^ is not a power. Write ** instead.")
+    text = syntax.with_python_powers(text)
     dotted = syntax.dotted_columns(text, columns)
     left, right = syntax.split(text, (), dotted)
     base = parse(text[: left.places[-1][1]] + " ~ 1", (), dotted)
-    reader = _Reader(text, columns)
     # Python reserves lambda, which is the usual name of a rate.
     code = re.sub(r"(?<![\w'\"])lambda(?![\w'\"]|[\w\s,]*:)", f"{QUOTE}('lambda')", right.code[1:])
     if "pi" not in columns:
         code = re.sub(r"(?<![\w.'\"])pi(?![\w'\"])", "np.pi", code)
     try:
-        reader.add(ast.parse(f"({code}\n)", mode="eval").body)
+        reader = _Reader(text, columns, ast.parse(f"({code}\n)", mode="eval").body)
     except (SyntaxError, RecursionError):
         advice = (
             "The right side is not valid arithmetic. Check its brackets, and write 2 * x for 2x."
@@ -165,14 +183,31 @@ def _name(node: ast.AST) -> str | None:
     return None
 
 
+def _logarithms_in_exponents(mean: ast.expr) -> Iterator[ast.AST]:
+    """Yield the calls that are not to be factors, which must be finite.
+
+    At a dose of 0, ``exp(b * log(dose))`` has a value, though ``log(dose)`` has none.
+    """
+    for node in ast.walk(mean):
+        match node:
+            case ast.BinOp(_, ast.Pow(), exponent) | ast.Call(
+                ast.Name("exp") | ast.Attribute(_, "exp" | "expit"), [exponent]
+            ):
+                for call in ast.walk(exponent):
+                    if isinstance(call, ast.Call) and _LOG.fullmatch(ast.unparse(call.func)):
+                        yield call
+
+
 class _Reader:
-    def __init__(self, text: str, columns: tuple[str, ...]) -> None:
+    def __init__(self, text: str, columns: tuple[str, ...], mean: ast.expr) -> None:
         self.text, self.columns = text, columns
         self.steps: list[Step] = []
         self.parameters: dict[str, str | None] = {}
         self.factors: dict[str, Expression] = {}
         self.spans: dict[str, Span | None] = {}
         self._positions: dict[str, int] = {}
+        self._unchecked = set(_logarithms_in_exponents(mean))
+        self.add(mean)
 
     def add(self, node: ast.expr) -> int:
         """Add the steps of a node, unless it was met before, and return the last one's position."""
@@ -183,7 +218,7 @@ class _Reader:
 
     def _step(self, node: ast.expr) -> Step:
         names = self._names(node)
-        if names and names.issubset(self.columns):
+        if names and names.issubset(self.columns) and node not in self._unchecked:
             # A factor needs a value in each row.
             spread = f" + 0 * {syntax.as_code(min(names))}" if self._is_summary(node) else ""
             return Step("factor", self._factor(ast.unparse(node) + spread))

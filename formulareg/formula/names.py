@@ -54,6 +54,8 @@ _IN_OTHER_TOOLS = {
     "relevel": 'C(g, ref="b")',
     "lag": "x.shift(), or x.groupby(g).shift() in a panel",
     "ifelse": "np.where(condition, a, b)",
+    "pmin": "np.minimum(a, b)",
+    "pmax": "np.maximum(a, b)",
     "cut": "pd.cut(...)",
     "s": "ns(x, 4) for a smooth curve",
     "offset": "offset= or exposure= in the call of glm(), or y - z ~ x for ols()",

@@ -124,6 +124,11 @@ class Side:
         return (places[0][0], places[-1][1]) if places else None
 
 
+def with_python_powers(formula: str) -> str:
+    """Write ``**`` for each ``^`` that is not within quotes."""
+    return _TOKEN.sub(lambda found: "**" if found[0] == "^" else found[0], formula)
+
+
 def has_dot(formula: str) -> bool:
     """Tell whether the formula says ``.`` for every other column."""
     return "." in _TOKEN.findall(formula)

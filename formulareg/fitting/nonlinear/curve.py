@@ -7,7 +7,7 @@ function that is not in the table below, whose own derivative is taken from diff
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -104,6 +104,16 @@ class Curve:
                 values.append((parameters if kind == "parameter" else factors)[what])
         return values
 
+    def data_values(self, factors: Mapping[str, Any]) -> dict[int, Any]:
+        """Return the factors, and their logarithms where those are steps, by position."""
+        found: dict[int, Any] = {}
+        for position, (kind, what, arguments, _) in enumerate(self.steps):
+            if kind == "factor":
+                found[position] = factors[what]
+            elif arguments and all(i in found for i in arguments):
+                found[position] = self._call(position, [found[i] for i in arguments])
+        return found
+
     def evaluate(
         self, parameters: Mapping[str, Any], factors: Mapping[str, Any], wanted: Collection[str]
     ) -> tuple[Any, dict[str, Any]]:
@@ -112,8 +122,32 @@ class Curve:
         derivatives = self._derivatives(values, wanted, has_limits=False)
         for derivative in derivatives.values():
             if math.isnan(np.vdot(derivative, derivative)):
-                return values[-1], self._derivatives(values, wanted, has_limits=True)
+                derivatives = self._derivatives(values, wanted, has_limits=True)
+                break
+        for name in self._across_rows.intersection(wanted):
+            mean = partial(self._mean_with, name, parameters, factors)
+            derivatives[name] = _difference(mean, [parameters[name]], 0)
         return values[-1], derivatives
+
+    def _mean_with(
+        self, name: str, parameters: Mapping[str, Any], factors: Mapping[str, Any], value: list[Any]
+    ) -> Any:
+        return self.values({**parameters, name: value[0]}, factors)[-1]
+
+    @cached_property
+    def _across_rows(self) -> frozenset[str]:
+        """The parameters of any array that is passed to a function that may mix its rows.
+
+        The chain rule above goes row by row, and so does not hold for np.cumsum(exp(-k * x)).
+        """
+        is_array: list[bool] = []
+        found: set[str] = set()
+        for step, operation in zip(self.steps, self.operations, strict=True):
+            arrays = [i for i in step.arguments if is_array[i]]
+            is_array.append(step.kind == "factor" or bool(arrays))
+            if not (operation or isinstance(step.what, np.ufunc)):
+                found.update(*(self.depends[i] for i in arrays))
+        return frozenset(found)
 
     def _call(self, position: int, given: list[Any]) -> Any:
         _, function, _, keywords = self.steps[position]

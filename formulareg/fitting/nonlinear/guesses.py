@@ -19,8 +19,11 @@ class Guesses:
     def __init__(self, problem: Problem, known: Floats, rng: np.random.Generator) -> None:
         self.bounds, self.rng = problem.bounds, rng
         # What matters of years from 1990 to 2020 may be their size, or their spread.
-        self.log_sizes = np.array([_log_sizes(problem, known, m) for m in (_magnitude, np.std)])
-        self.columns = np.array([*problem.numbers.values()] * 3 + [problem.response])
+        data = {i: _finite(v) for i, v in problem.curve.data_values(problem.numbers).items()}
+        self.log_sizes = np.array(
+            [_log_sizes(problem, known, data, measure) for measure in (_magnitude, np.std)]
+        )
+        self.columns = np.array([*data.values()] * 3 + [problem.response])
 
     def draw(self, count: int) -> Floats:
         """Return `count` sets of values, one to a row, within the bounds."""
@@ -42,18 +45,26 @@ class Guesses:
         return np.where((values < lower) | (values > upper), inside, values)
 
 
+def _finite(values: Floats) -> Floats:
+    """Put another row's value in place of the logarithm of 0."""
+    is_finite = np.isfinite(values)
+    return np.where(is_finite, values, values[is_finite.argmax()])
+
+
 def _magnitude(values: Floats) -> float:
     return float(np.abs(values).mean())
 
 
-def _log_sizes(problem: Problem, known: Floats, measure: Callable[[Floats], float]) -> Floats:
+def _log_sizes(
+    problem: Problem, known: Floats, data: dict[int, Floats], measure: Callable[[Floats], float]
+) -> Floats:
     """Find the logarithm of each parameter's natural size, by dimensional analysis.
 
     Terms that are added are of a size, the argument of exp or sin is near 1, and the mean is as
     large as the response. In logarithms these are linear equations, solved by least squares.
     """
     names = list(problem.curve.formula.parameters)
-    equations = np.array(list(_equations(problem, names, known, measure)))
+    equations = np.array(list(_equations(problem, names, known, data, measure)))
     equations = equations[np.isfinite(equations).all(axis=1)]
     equations = np.vstack([equations, np.zeros(len(names) + 1)])
     found = np.linalg.lstsq(equations[:, :-1], -equations[:, -1], rcond=1e-9)[0]
@@ -62,7 +73,11 @@ def _log_sizes(problem: Problem, known: Floats, measure: Callable[[Floats], floa
 
 
 def _equations(
-    problem: Problem, names: list[str], known: Floats, measure: Callable[[Floats], float]
+    problem: Problem,
+    names: list[str],
+    known: Floats,
+    data: dict[int, Floats],
+    measure: Callable[[Floats], float],
 ) -> Iterator[Floats]:
     """Yield combinations of the log sizes and of 1 that should be 0; NaN where nothing is known."""
     basis, curve = list[Floats](np.eye(len(names) + 1)), problem.curve
@@ -72,14 +87,13 @@ def _equations(
         return basis[-1] * (math.log(abs(size)) if isinstance(size, float) and size else math.nan)
 
     sizes: list[Floats] = []
-    for step, operation in zip(curve.steps, curve.operations, strict=True):
+    for position, (step, operation) in enumerate(zip(curve.steps, curve.operations, strict=True)):
         own, size = [sizes[i] for i in step.arguments], constant(None)
         if step.kind == "parameter":
             is_known = abs(given[step.what]) > 0
             size = constant(given[step.what]) if is_known else basis[names.index(step.what)]
-        elif step.kind != "call":
-            is_factor = step.kind == "factor"
-            size = constant(measure(problem.numbers[step.what]) if is_factor else step.what)
+        elif position in data or step.kind == "literal":
+            size = constant(measure(data[position]) if position in data else step.what)
         elif operation in _SAME_UNITS or operation == "where":
             yield own[-2] - own[-1]
             size = constant(1.0) if operation in COMPARISONS else own[-1 - np.isnan(own[-1][0])]
