@@ -17,6 +17,7 @@ from scipy.linalg.lapack import dgelss, dgeqrf
 from formulareg.data.variable import NOWHERE
 from formulareg.fitting.nonlinear.problem import Problem
 from formulareg.linalg.arrays import EPSILON, Floats, Ints
+from formulareg.progress import count_step
 
 _OFFSET = 1e-5  # the greatest relative offset at a minimum
 _SETTLED = 1e-11  # a relative step after which no more are taken
@@ -93,7 +94,8 @@ def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
         step, side = _bounded_step(scaled, effects, (bounds - start) * lengths)
         inside = (start + step / lengths).clip(lower, upper)
         target[free] = np.choose(side + 1, [lower, inside, upper])
-    explained, terms = scaled.dot(step), start * lengths
+    # A parameter on which the curve does not depend adds no rounding, however large it is.
+    explained, terms = scaled.dot(step), start * lengths * scaled.any(axis=0)
     gain = max(float(2 * explained.dot(effects) - explained.dot(explained)), 0.0)
     rounding = EPSILON**2 * (4 * problem.response_squares + float(terms.dot(terms)))
     return Point(values, float(residuals.dot(residuals)), triangle, target, gain, rounding)
@@ -126,6 +128,7 @@ def minimise(problem: Problem, start: Floats, free: Ints) -> Point:
 def _gauss_newton(problem: Problem, start: Floats, free: Ints) -> Point:
     point = point_at(problem, start, free)
     for _ in range(_MOST_STEPS):
+        count_step()
         pairs = zip(point.target.tolist(), point.values.tolist(), strict=True)
         if all(abs(target - value) <= _SETTLED * abs(value) for target, value in pairs):
             break

@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from formulareg.data.variable import NOWHERE
 from formulareg.fitting.nonlinear.guesses import Guesses
 from formulareg.fitting.nonlinear.problem import Parameter, Problem
 from formulareg.linalg.arrays import Floats, Ints, Mask
@@ -19,6 +20,7 @@ from formulareg.linalg.arrays import Floats, Ints, Mask
 _ROWS = 500  # the search needs only the curve's shape
 _DRAWS, _DESCENDING, _STEPS = 400, 24, 16  # the first two are for each nonlinear parameter
 _MOST_ROUNDS = 12
+_FAR = 5  # residual standard deviations
 _BATCH_VALUES = 2**17
 _TIE = 1e-6  # sums of squares this close are of the same minimum, or of an equivalent one
 
@@ -45,6 +47,22 @@ def starting_values(problem: Problem, known: Floats, free: Ints, seed: int) -> F
             rows = problem.take(np.flatnonzero(codes == level))
             apart = _Search(rows, given, np.intersect1d(own, free), rng).run(apart, rounds=1)[0]
     return np.array([together, apart])
+
+
+def overlooked_rows(problem: Problem, values: Floats) -> Problem | None:
+    """Return rows for another search, if some lie so far from the curve that it may miss a peak.
+
+    The search reads only a sample, in which a narrow peak may have no row.
+    """
+    if len(problem) <= _ROWS or not problem.curve.is_by_row:
+        return None
+    squares = np.concatenate([one.linearised(values, NOWHERE)[0] ** 2 for one in problem.blocks()])
+    is_far = squares > _FAR**2 * squares.mean()
+    if not is_far.any():
+        return None
+    farthest = np.argsort(squares)[-min(int(is_far.sum()), _ROWS // 5) :]
+    others = np.random.default_rng(0).choice(len(problem), _ROWS - len(farthest), replace=False)
+    return problem.take(np.union1d(farthest, others))
 
 
 class _Search:
@@ -79,9 +97,8 @@ class _Search:
             minima, ssr = _ranked(np.vstack([minima, found]), np.append(ssr, own))
         # On all the rows, a close rival may yet be the better.
         rivals = [j for j in _distinct(ssr)[1:3] if ssr[j] < 1.2 * ssr[0]]
-        return np.vstack(
-            [self._plainest(minima[0]), minima[rivals if len(self.whole) > _ROWS else []]]
-        )
+        chosen = [0, *rivals] if len(self.whole) > _ROWS else [0]
+        return np.array([self._plainest(minima[j]) for j in chosen])
 
     @property
     def _noise(self) -> float:

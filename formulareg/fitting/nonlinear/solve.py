@@ -16,7 +16,7 @@ from formulareg.fitting.nonlinear.descent import (
 )
 from formulareg.fitting.nonlinear.guesses import Guesses
 from formulareg.fitting.nonlinear.problem import Problem
-from formulareg.fitting.nonlinear.search import starting_values
+from formulareg.fitting.nonlinear.search import overlooked_rows, starting_values
 from formulareg.linalg.arrays import Floats, Ints, Mask
 from formulareg.linalg.doubled import exactly
 from formulareg.linalg.solver import Solution
@@ -35,15 +35,28 @@ def least_squares_point(
     is_given = not np.isnan(start[free]).all()
     tried: list[Point] = []
     for known in (start, held) if is_given else (held,):
-        starts = starting_values(problem, known, free, seed) if np.isnan(known).any() else [known]
-        tried += [minimise(problem, values, free) for values in starts]
+        points = _descents(problem, known, free, seed)
+        tried += points
         # A minimum will not do if another descent got lower without finding one.
         best = min(tried, key=lambda point: point.ssr)
-        for point in tried[-len(starts) :]:
+        for point in points:
             is_lowest = point.ssr <= best.ssr * (1 + 1e-6) + 100 * best.rounding
             if is_lowest and point.has_converged and not _is_degenerate(problem, point, held):
                 return _with_exact_zeros(problem, point, free), is_given and known is held
     raise _failure(problem, best, free)
+
+
+def _descents(problem: Problem, known: Floats, free: Ints, seed: int) -> list[Point]:
+    """Descend from the `known` values, or from those that a search adds to them."""
+    if not np.isnan(known).any():
+        return [minimise(problem, known, free)]
+
+    def searched(rows: Problem) -> list[Point]:
+        return [minimise(problem, one, free) for one in starting_values(rows, known, free, seed)]
+
+    points = searched(problem)
+    overlooked = overlooked_rows(problem, min(points, key=lambda point: point.ssr).values)
+    return points if overlooked is None else points + searched(overlooked)
 
 
 def _with_exact_zeros(problem: Problem, point: Point, free: Ints) -> Point:
@@ -88,7 +101,8 @@ def _failure(problem: Problem, point: Point, free: Ints) -> DataError:
     if math.isinf(point.ssr):
         return DataError(
             "The fit did not converge: the curve is not finite in every row, at any values that "
-            "were tried. Check for roots and logarithms of negative numbers, or pass start=."
+            "were tried. Check for division by 0, and for roots and logarithms of negative "
+            "numbers, or pass start=."
         )
     scaled = unit_columns(point.triangle)[0]
     weakest = np.abs(linalg.svd(scaled)[2][-1]) > 0.05
@@ -97,6 +111,16 @@ def _failure(problem: Problem, point: Point, free: Ints) -> DataError:
         "The fit did not converge: no minimum was found, and the data say least about "
         f"{listing(reached, most=8, quote=False)}, where it stopped. They may not bend or level "
         "off as this curve does. Try a simpler curve, or pass fixed=, bounds= or start=."
+        + _shifts(problem)
+    )
+
+
+def _shifts(problem: Problem) -> str:
+    """Suggest another origin for any column that lies far from 0, as in exp(r * year)."""
+    return "".join(
+        f" {name} lies far from 0, so try ({name} - {values.min():g}) in its place."
+        for name, values in problem.numbers.items()
+        if values.min() > 10 * np.ptp(values) > 0
     )
 
 
@@ -112,6 +136,13 @@ def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
     basis[:, kept] = inverse.T / lengths[kept]
     null[:, kept] = -(inverse @ scaled[:, ~kept]).T
     null[np.abs(null) < 1e4 * rank_tolerance(problem)] = 0
+    variances = np.einsum("ij,ij->j", basis, basis)
+    if len(extreme := free[kept & ~((variances > 1e-305) & (variances < 1e305))]):
+        j = extreme[0]
+        raise DataError(
+            f"{problem.parameters[j].label} = {point.values[j]:.3g} is too extreme for its "
+            f"variance to be computed. Use other units.{_shifts(problem)}"
+        )
     coordinates = scaled * lengths
     effects = coordinates @ values
 
@@ -125,7 +156,7 @@ def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
         shift=np.zeros(len(free) + 2),
         kept=padded(kept),  # type: ignore[arg-type]
         coefficients=padded(values),
-        variances=padded(np.einsum("ij,ij->j", basis, basis)),
+        variances=padded(variances),
         residual=exactly(padded(-values, 1)),
         basis=padded(basis),
         coordinates=padded(coordinates, effects),

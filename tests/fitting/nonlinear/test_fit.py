@@ -104,12 +104,56 @@ def test_a_function_of_the_users(data):
     assert_allclose(loaded.without([3]).predict(data), theirs.without([3]).predict(data), 1e-8)
 
 
+def test_a_function_that_mixes_the_rows(data):
+    def mean(x, a, k):
+        return a * np.cumsum(np.exp(-k * x))
+
+    rows = {"x": data.x, "y": mean(data.x, 2, 1) + data.y - data.y.mean()}
+    model = fr.nls("y ~ a * np.cumsum(exp(-k * x))", rows)
+    values, covariance = curve_fit(mean, rows["x"], rows["y"], [2, 1], ftol=1e-14)
+    assert_allclose(model.params, values, 1e-6)
+    assert_allclose(model.cov_params(), covariance, 1e-5)
+
+
+@pytest.mark.parametrize("power", ["exp(h * (log(dose) - m))", "10^(h * np.log10(dose) - m)"])
+def test_the_logarithm_of_a_dose_of_0(power):
+    rows = {"dose": [0, 0, 0.1, 0.3, 1, 3, 10, 30], "y": [99, 102, 95, 78, 52, 27, 9, 6]}
+    model = fr.nls(f"y ~ c + d / (1 + {power})", rows)
+    plain = fr.nls("y ~ c + d / (1 + (dose / e)**h)", rows)
+    for answer in (
+        lambda m: m.tidy().loc[["c", "d", "h"]],
+        lambda m: pickle.loads(pickle.dumps(m)).predict_interval(rows),
+        lambda m: m.inverse_predict(50)[["estimate", "lower", "upper"]],
+    ):
+        assert_allclose(answer(model), answer(plain), 1e-6)
+    assert_allclose(model.inverse_predict(model.predict({"dose": [2]})).estimate, 2)
+
+
+def test_a_start_that_leads_to_a_flat_curve_is_replaced():
+    t = np.arange(40)
+    rows = {"t": t, "y": 1000 * special.expit(0.3 * (t - 20)) + 10 * np.sin(t * t)}
+    formula = "y ~ K / (1 + exp(-r * (t - m)))"
+    model = fr.nls(formula, rows, start={"K": 1, "r": -1, "m": 1e26})
+    assert_allclose(model.params, [1000, 0.3, 20], 0.02)
+
+
+@pytest.mark.parametrize("rate", [0.19, 0.5])
+def test_growth_by_the_year_that_float64_cannot_hold(rate):
+    t = np.arange(20)
+    rows = {"year": 2000 + t, "y": np.exp(rate * t) + np.sin(t * t) / 20}
+    with pytest.raises(fr.DataError, match=r"try \(year - 2000\)"):
+        fr.nls("y ~ a * exp(r * year)", rows)
+
+
 def test_names(data):
     k = pi = 7  # noqa: F841 (the formula must not read them)
     expected = fr.nls(DECAY, data).params.to_numpy()
     for formula, frame in {
         "y ~ a * exp(-lambda * x) + c": data,
         "y ~ a * exp(-k * x * cos(2 * pi * (1 + 0 * x))) + c": data,
+        "y ~ a * np.e^(-k * x^1) + c": data,
+        "y ~ a * exp(-k * Q('m^2')) + c": data.rename(columns={"x": "m^2"}),
+        "y ~ Y * exp(-X * x) + e": data,
         "y ~ a * exp(-k * 5 * x / x.max()) + c": data,
         "y ~ a * exp(-k * `x (s)`) + c": data.rename(columns={"x": "x (s)"}),
         "y ~ a * exp(-k * x.s) + c": data.rename(columns={"x": "x.s"}),
@@ -229,7 +273,9 @@ def test_curves_beside_other_models():
         ("rate ~ v * state", {}, r"write a\[state\]"),
         ("rate ~ rate * conc / k", {}, "both sides"),
         ("rate ~ conc", {}, "no parameter"),
-        ("rate ~ a * conc^b", {}, r"Write \*\*"),
+        ("rate ~ a * e^(-conc / 5)", {}, "Did you mean 'np.e'"),
+        ("rate ~ pmin(a * conc, b)", {}, "np.minimum"),
+        ("rate ~ a + b * log(conc - 0.02)", {}, "not a finite number in 4 rows"),
         ("rate ~ a conc", {}, "not valid arithmetic"),
         ("rate ~ a if conc > b else 0", {}, "np.where"),
         ("rate ~ max(a, conc)", {}, "np.maximum"),

@@ -114,3 +114,10 @@ def test_the_search_is_repeatable():
     data = fr.datasets.load("puromycin")
     first, second = (fr.nls("rate ~ a * b * conc / (k + conc)", data, fixed={"b": 2}) for _ in "12")
     assert first.params.equals(second.params)
+
+
+@pytest.mark.parametrize("centre", [11.3, 37.3, 58.1, 90.7])
+def test_a_narrow_peak_among_many_rows(centre):
+    curve, true = "a * exp(-(x - m)**2 / (2 * s**2)) + c", {"a": 5, "m": centre, "s": 0.04, "c": 1}
+    rows, expected = simulated(curve, true, np.linspace(0, 100, 5000), 0.3)
+    assert_allclose(fr.nls(f"y ~ {curve}", rows).params, expected, 1e-4)
