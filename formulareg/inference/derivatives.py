@@ -103,9 +103,10 @@ def _richardson(
         size, change = np.abs(estimate).max(axis=0), np.abs(estimate - previous).max(axis=0)
         rounding = 8 * EPSILON * np.abs(high).max(axis=0) / step
         converged = change <= _AIM * size + rounding
-        better = (change + rounding < least_error[active]) & (
-            converged | (change <= _ENOUGH * size)
-        )
+        # Two estimates that are mostly rounding agree by that test, but say nothing.
+        is_clear = rounding <= _ENOUGH * np.maximum(size, np.abs(high).max(axis=0) / spread)
+        is_good = is_clear & (converged | (change <= _ENOUGH * size))
+        better = is_good & (change + rounding < least_error[active])
         best[:, active[better]] = estimate[:, better]
         least_error[active[better]] = (change + rounding)[better]
         unfinished = ~(converged | (rounding > least_error[active])) & (step > 0)

@@ -64,13 +64,20 @@ def mean_slopes(
     """
     changes = {key: factor_derivative(sample, key, name) for key in keys}
     for key, change in changes.items():
-        if undefined := np.count_nonzero(np.isnan(change[0])):
-            raise DataError(
-                f"{key} has no finite slope in {plural(undefined, 'row')}. Choose where to take "
-                f"the slope, as in at={{{name!r}: 1}}."
-            )
-    slopes = _by_product_rule if fit.has_linear_predictor else _by_differences
-    return [slopes(fit, link, sample, groups, changes, spread)]
+        _check_slopes(change, key, name)
+    if fit.has_linear_predictor:
+        return [_by_product_rule(fit, link, sample, groups, changes, spread)]
+    slopes = _by_differences(fit, link, sample, changes, spread)
+    _check_slopes(slopes, "The curve", name)
+    return [group_means(slopes.T, groups, sample.counts_or_ones())]
+
+
+def _check_slopes(slopes: Floats, what: str, name: str) -> None:
+    if undefined := np.count_nonzero(np.isnan(slopes[0])):
+        raise DataError(
+            f"{what} has no finite slope in {plural(undefined, 'row')}, or none that can be "
+            f"computed. Choose where to take the slope, as in at={{{name!r}: 1}}."
+        )
 
 
 def _by_product_rule(
@@ -106,7 +113,7 @@ def _by_product_rule(
 
 
 def _by_differences(
-    fit: Fit, link: Link, sample: Sample, groups: Ints, changes: dict[str, Floats], spread: float
+    fit: Fit, link: Link, sample: Sample, changes: dict[str, Floats], spread: float
 ) -> Floats:
     """Differentiate each row's mean and its gradient numerically, along the factors' `changes`."""
 
@@ -116,5 +123,4 @@ def _by_differences(
         some = replace(some, values=some.values | moved)
         return fit.average(some, np.arange(len(rows)), np.ones(len(rows)), link).T
 
-    slopes = derivative(linearised, np.zeros(len(sample)), spread, len(fit.columns.names) + 1)
-    return group_means(slopes.T, groups, sample.counts_or_ones())
+    return derivative(linearised, np.zeros(len(sample)), spread, len(fit.columns.names) + 1)

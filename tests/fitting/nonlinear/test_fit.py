@@ -129,6 +129,15 @@ def test_the_logarithm_of_a_dose_of_0(power):
     assert_allclose(model.inverse_predict(model.predict({"dose": [2]})).estimate, 2)
 
 
+def test_a_slope_is_never_made_of_rounding():
+    rows = {"dose": [0, 0, 0.1, 0.3, 1, 3, 10, 30], "y": [99, 102, 95, 78, 52, 27, 9, 6]}
+    model = fr.nls("y ~ c + d / (1 + (dose / e)**h)", rows)
+    with pytest.raises(fr.DataError, match="slope in 2 rows"):
+        model.slopes("dose")
+    _, d, e, h = model.params
+    assert_allclose(model.slopes("dose", at={"dose": e}).estimate, -d * h / (4 * e))
+
+
 def test_a_start_that_leads_to_a_flat_curve_is_replaced():
     t = np.arange(40)
     rows = {"t": t, "y": 1000 * special.expit(0.3 * (t - 20)) + 10 * np.sin(t * t)}
