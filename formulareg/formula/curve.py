@@ -154,7 +154,8 @@ def parse_curve(text: str, columns: tuple[str, ...]) -> CurveFormula:
         raise marked(text, right.span(1, len(right.code)), advice) from None
     if not reader.parameters:
         advice = (
-            "The right side has no parameter: each name is a column. Write a * x, or use ols()."
+            "The right side has no parameter: a name that is not a column, and has no dot in it. "
+            "Write a * x, or use ols()."
         )
         raise marked(text, right.span(1, len(right.code)), advice)
     plain = [factor for factor in reader.factors.values() if not factor.attributes]  # not its lag

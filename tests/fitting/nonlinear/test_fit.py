@@ -282,6 +282,7 @@ def test_curves_beside_other_models():
         ("rate ~ v * state", {}, r"write a\[state\]"),
         ("rate ~ rate * conc / k", {}, "both sides"),
         ("rate ~ conc", {}, "no parameter"),
+        ("rate ~ V.max * conc / (K.m + conc)", {}, "no dot"),
         ("rate ~ a * e^(-conc / 5)", {}, "Did you mean 'np.e'"),
         ("rate ~ pmin(a * conc, b)", {}, "np.minimum"),
         ("rate ~ a + b * log(conc - 0.02)", {}, "not a finite number in 4 rows"),
