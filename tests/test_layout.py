@@ -20,3 +20,9 @@ def test_nothing_above_fitting_reads_the_solvers_record():
 
     assert readers("fitting")
     assert readers("inference", "reports", "plots", "model") == []
+
+
+def test_each_folder_of_tests_is_named_for_one_of_the_package():
+    tests = Path(__file__).parent
+    folders = {path.parent.relative_to(tests) for path in tests.rglob("test_*.py")}
+    assert {str(folder) for folder in folders if not (PACKAGE / folder).is_dir()} == {"accuracy"}

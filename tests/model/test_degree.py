@@ -87,54 +87,6 @@ def test_select_degree_refuses(small, formula, options, message):
         fr.select_degree(formula, small, **options)
 
 
-def test_regression_to_the_mean():
-    data = fr.datasets.load("galton").rename(columns={"child": "grown up"})
-    data.loc[:9, "father"] = np.nan
-    chosen = data.father < 66
-    found = fr.regression_to_mean(data, "father", "grown up", selected=chosen[::-1])
-    used = data.assign(after=data["grown up"], chosen=chosen * 1).dropna()
-    peer, picked = smf.ols("after ~ father + chosen", used).fit(), used[used.chosen == 1]
-    assert found.correlation == pytest.approx(used.father.corr(used.after))
-    assert found.observed_change == pytest.approx((picked.after - picked.father).mean())
-    untreated = peer.predict(picked.assign(chosen=0))
-    assert found.expected_change == pytest.approx((untreated - picked.father).mean())
-    assert_allclose(
-        [found.effect, found.pvalue, *found.conf_int(0.1)],
-        [peer.params.chosen, peer.pvalues.chosen, *peer.conf_int(0.1).loc["chosen"]],
-    )
-    assert "10 rows were dropped" in str(pickle.loads(pickle.dumps(found)))
-
-
-@pytest.mark.parametrize(
-    ("before", "selected", "message"),
-    [
-        ("x", [True] * 12, "both selected and unselected"),
-        ("x", "g", "True or False"),
-        ("a", [True, False] * 6, "must hold numbers"),
-        ("xx", [True, False] * 6, "Did you mean 'x'"),
-    ],
-)
-def test_regression_to_mean_refuses(small, before, selected, message):
-    with pytest.raises(fr.DataError, match=message):
-        fr.regression_to_mean(small, before, "y", selected=selected)
-
-
 @pytest.mark.parametrize("criterion", ["loocv", "aic", "rsquared_adj"])
 def test_a_degree_that_adds_no_column_is_not_chosen(small, criterion):
     assert fr.select_degree("y ~ x + I(x**2)", small, max_degree=2, criterion=criterion).degree == 1
-
-
-@pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
-def test_nested_tests_do_not_depend_on_how_the_smaller_model_is_written(small, cov_type):
-    large = fr.ols("y ~ x + z + a", small, weights="w", cov_type=cov_type)
-    plain, rewritten = (
-        fr.anova(fr.ols(formula, small, weights="w"), large)
-        for formula in ("y ~ x", "y ~ I(2 * x)")
-    )
-    assert_allclose(plain, rewritten, rtol=1e-10)
-
-
-def test_a_column_that_changed_between_fits_is_not_nested(small):
-    before = fr.ols("y ~ x", small)
-    with pytest.raises(fr.FormularegError, match="not nested"):
-        fr.anova(before, fr.ols("y ~ x + z", small.assign(x=small.x**2)))
