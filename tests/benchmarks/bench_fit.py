@@ -57,9 +57,13 @@ def cases():
             statsmodels(formula, frame),
             10,
         )
-    for work, rows, width in [("1M rows × 10", 10**6, 10), ("100k rows × 200", 10**5, 200)]:
+    for work, rows, width, goal in [
+        ("1M rows × 10", 10**6, 10, 2),
+        ("1.5M rows × 12", 1_500_000, 12, 3),
+        ("100k rows × 200", 10**5, 200, 2),
+    ]:
         frame, formula = numbers(rows, width), f"y ~ {sum_of(width)}"
-        yield Case(work, ours(formula, frame), "polars-ds", polars_ds_fit(frame, width), 2)
+        yield Case(work, ours(formula, frame), "polars-ds", polars_ds_fit(frame, width), goal)
         yield memory(work, formula, frame)
 
     frame, formula = numbers(10**6, 10), f"y ~ {sum_of(10)}"

@@ -9,7 +9,7 @@ import pandas as pd
 
 import formulareg as fr
 from tests.benchmarks.bench_fit import memory, ours
-from tests.benchmarks.harness import Case, best_seconds
+from tests.benchmarks.harness import Case, best_seconds, peak_megabytes
 from tests.benchmarks.workloads import numbers, polars_ds_fit, pyfixest_fit, results, with_factors
 
 FIXEST = """
@@ -26,7 +26,14 @@ def fixest_seconds(formula, frame):
         return float(subprocess.check_output(["Rscript", "-e", FIXEST, file.name, formula]))
 
 
-def absorbed(frame, factors, work, goal):
+def many_levels_megabytes():
+    return peak_megabytes(
+        "from tests.benchmarks.workloads import numbers, with_factors; import formulareg as fr; "
+        "str(fr.ols('y ~ x0 + firm', with_factors(numbers(10**5, 1), firm=4_900)).summary())"
+    )
+
+
+def absorbed(frame, factors, work, goal, fixest_goal=2):
     formula = "y ~ x0 + x1 + x2"
     fit = ours(formula, frame, absorb=factors, cov_type="cluster", groups="firm")
     piped = f"{formula} | {' + '.join(factors)}"
@@ -34,7 +41,7 @@ def absorbed(frame, factors, work, goal):
         yield Case(work, fit, "pyfixest", pyfixest_fit(piped, frame, {"CRV1": "firm"}), goal)
     if shutil.which("Rscript"):
         timed = (lambda: best_seconds(fit, 1)), "R's fixest", lambda: fixest_seconds(piped, frame)
-        yield Case(work, *timed, 2, measured=True)
+        yield Case(work, *timed, fixest_goal, measured=True)
 
 
 def few_movers(rows):
@@ -47,13 +54,13 @@ def few_movers(rows):
 
 
 def cases():
-    frame = with_factors(numbers(10**6, 3), text=False, firm=1_000, worker=50_000)
-    yield from absorbed(frame, ["firm"], "1M rows, 1,000 levels absorbed, clustered", 10)
-    yield from absorbed(frame, ["firm", "worker"], "the same, and 50,000 more absorbed", 5)
+    frame = with_factors(numbers(800_000, 3), text=False, firm=2_500, worker=27_000)
+    yield from absorbed(frame, ["firm"], "800,000 rows, 2,500 levels absorbed, clustered", 10, 3)
+    yield from absorbed(frame, ["firm", "worker"], "the same, and 27,000 more absorbed", 5)
     work = "200,000 rows, poorly connected workers, firms and years"
     yield from absorbed(few_movers(200_000), ["worker", "firm", "year"], work, None)
 
-    frame = with_factors(numbers(10**6, 3), text=False, firm=2_000)
+    frame = with_factors(numbers(10**6, 3), text=False, firm=2_000, town=1_000)
     work, formula = "1M rows, 2,000 levels in the formula", "y ~ x0 + x1 + x2 + C(firm)"
     yield Case(
         work,
@@ -65,6 +72,11 @@ def cases():
     yield Case(
         **{**vars(memory(work, formula, frame)), "peer_name": "the limit", "peer": lambda: 1000}
     )
+
+    clustered = ours(formula, frame, cov_type="cluster", groups="town")
+    yield Case(f"{work}, 1,000 clusters", clustered, limit_seconds=2)
+    work = "100,000 rows, 4,900 levels in the formula: peak memory"
+    yield Case(work, many_levels_megabytes, "the limit", lambda: 2000, measured=True, unit="MB")
 
     frame = numbers(10**6, 3).assign(g=pd.RangeIndex(10**6) // 100)
     for order, rows in [("sorted", frame), ("shuffled", frame.sample(frac=1, random_state=0))]:

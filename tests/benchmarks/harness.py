@@ -1,6 +1,8 @@
 """Time our call and a peer's side by side."""
 
 import gc
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +40,13 @@ def best_seconds(call, budget):
     while time.perf_counter() < deadline:
         best = min(best, seconds(call))
     return best
+
+
+def peak_megabytes(program, *arguments):
+    """Run a program in a new process, and return the most memory that it held."""
+    # Linux resets VmHWM in a new program, whereas getrusage would report this process's peak.
+    program += "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    return int(subprocess.check_output([sys.executable, "-c", program, *arguments])) / 1000
 
 
 def measure(case, rounds=3, budget=0.3):
