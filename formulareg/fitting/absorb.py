@@ -25,6 +25,7 @@ from formulareg.linalg.demean import (
 )
 from formulareg.linalg.factor_rank import connected_components, rank_of_dummies
 from formulareg.linalg.solver import Solution
+from formulareg.linalg.threads import for_each
 
 MOST_DEMEANED_VALUES = 500_000_000
 
@@ -41,8 +42,11 @@ def solve_absorbed(sample: Sample) -> tuple[Solution, "Absorption"]:
     weights = sample.row_weights()
     shift = _shift(sample, weights) * [subterm.coding is None for subterm in layout.subterms]
     values = np.empty((layout.size, len(sample)))
-    for rows, block in sample.blocks(shift):
-        block.columns(out=values[:, rows])
+    for_each(
+        lambda rows: sample.block(rows, shift).columns(values[:, rows]),
+        sample.slices(),
+        layout.size,
+    )
     values = values[1:]
     squares, centered_tss = _sums_of_squares(values, weights)
     codes, levels = zip(*map(sample.factorized, sample.absorbed), strict=True)

@@ -13,6 +13,7 @@ import numpy as np
 from formulareg.design.sample import Sample
 from formulareg.linalg.arrays import Floats
 from formulareg.linalg.blocks import Block, Layout
+from formulareg.linalg.threads import combined_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -57,7 +58,7 @@ class QuadraticForm:
         """Return its value in each row."""
         values, codes = block.values, block.codes
         dense = values[: len(self.dense)]
-        products = self.dense @ dense
+        products = combined_rows(self.dense, dense)
         for group, table in self.mixed:
             products += table.take(codes[group.subterm.factors], axis=1) * values[group.row]
         result: Floats = np.einsum("ij,ij->j", products, dense)

@@ -27,6 +27,7 @@ from formulareg.linalg.cross_products import (
 )
 from formulareg.linalg.doubled import Doubled
 from formulareg.linalg.solver import Solution, solve
+from formulareg.linalg.threads import for_each
 
 LARGEST_MAGNITUDE = 1e100  # squares, and their rounding errors, must fit in a float64
 # A fit this small starts at full precision, which then costs a millisecond at most.
@@ -144,7 +145,7 @@ def sample_cross_products(
         gram = cross_products_in_threads(
             layout,
             lambda rows: Block(layout, sample.raw(rows), shift, exact=precision > 0),
-            list(sample.slices(most)),
+            sample.slices(most),
             precision,
         )
     squares = gram.high.diagonal()
@@ -243,8 +244,12 @@ def solve_rows(
 def sample_residuals(solution: Solution, sample: Sample) -> Floats:
     """Return the residuals of a sample's rows, unweighted."""
     result = np.zeros(len(sample))
-    for rows, block in sample.blocks(solution.shift, exact=solution.cancels):
+
+    def fill(rows: slice) -> None:
+        block = sample.block(rows, solution.shift, exact=solution.cancels)
         result[rows] = solution.residuals(block)
+
+    for_each(fill, sample.slices(), len(solution.kept))
     return result
 
 

@@ -30,6 +30,7 @@ from formulareg.linalg.blocks import Block, Subterm
 from formulareg.linalg.cross_products import cross_products_in_threads
 from formulareg.linalg.demean import demean
 from formulareg.linalg.solver import Solution
+from formulareg.linalg.threads import for_each
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -61,7 +62,7 @@ def whitened_products(
     """Return QᵀDQ, for a function that gives a slice of the rows with the weights D."""
     basis, layout = solution.basis, sample.design.columns.layout
     if not solution.precision:  # the conditioning lets us whiten the sums, and not each row
-        gram = cross_products_in_threads(layout, weighted, list(sample.slices()), 0)
+        gram = cross_products_in_threads(layout, weighted, sample.slices(), 0)
         return np.asarray(basis @ gram.high @ basis.T)
     products = np.zeros((len(basis), len(basis)))
     for block in map(weighted, sample.slices(max(WHITENED_VALUES // (len(basis) + 1), 256))):
@@ -239,13 +240,20 @@ class WorkingRegression:
                 self._make_robust(sample, variances, robust)
             return
         combinations = np.vstack([coefficients, solution.basis])
-        for rows, block in sample.blocks(solution.shift, most=block_rows(self.rank)):
-            values = block.times(combinations)
+
+        def fill(rows: slice) -> None:
+            values = sample.block(rows, solution.shift).times(combinations)
             np.add(values[0], solution.shift[-1], out=means[rows])
             if robust:
                 variances[rows] = robust.variances(values[1:].T)
             else:
                 np.einsum("ij,ij->j", values[1:], values[1:], out=variances[rows])
+
+        slices = sample.slices(block_rows(self.rank))
+        if robust:  # whose products BLAS shares among threads of its own
+            list(map(fill, slices))
+        else:
+            for_each(fill, slices, len(solution.kept))
 
     def _make_robust(self, sample: Sample, variances: Floats, estimates: Estimates) -> None:
         """Replace each xᵀ(XᵀWX)⁻¹x by xᵀVx: by cell, or row by row where digits may be lost."""

@@ -15,11 +15,10 @@ from formulareg.linalg import doubled
 from formulareg.linalg.arrays import EPSILON, Floats, Ints, sums_by_code
 from formulareg.linalg.blocks import Block, Layout, rounded_means
 from formulareg.linalg.doubled import Doubled
-from formulareg.linalg.threads import in_threads, row_products
+from formulareg.linalg.threads import by_runs, row_products
 
 FULL_PRECISION = 2  # enough to tell which columns are aliased
 GREATEST_PRECISION = 3  # as much as doubled precision can hold
-_RUN = 6  # the blocks that a thread takes at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +66,10 @@ def cross_products(layout: Layout, blocks: Iterable[Block], precision: int) -> D
 
 
 def cross_products_in_threads(
-    layout: Layout, block_of: Callable[[slice], Block], slices: Sequence[slice], precision: int
+    layout: Layout, block_of: Callable[[slice], Block], slices: Iterable[slice], precision: int
 ) -> Doubled:
     """Do as `cross_products`, for blocks that any thread can make from their slices of the rows."""
-    runs = (map(block_of, slices[i : i + _RUN]) for i in range(0, len(slices), _RUN))
-    totals = in_threads(partial(_total, precision=precision), runs, slices[-1].start, layout.size)
+    totals = by_runs(lambda run: _total(map(block_of, run), precision), slices, layout.size)
     return _assemble(layout, reduce(doubled.add, totals), exact=precision > 0)
 
 

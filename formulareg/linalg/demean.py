@@ -15,7 +15,7 @@ import numpy as np
 
 from formulareg.errors import DataError
 from formulareg.linalg.arrays import Floats, Ints, Mask, sums_by_code
-from formulareg.linalg.threads import in_threads
+from formulareg.linalg.threads import for_each, in_threads
 from formulareg.progress import count_step
 
 # The error that demeaning by one factor, or by several, may leave, relative to a column's length.
@@ -84,9 +84,8 @@ def demean(
         for codes, effect in zip(factors, effects, strict=True):
             columns[:, rows] -= effect.take(codes[rows], axis=1, mode="clip")
 
-    length = columns.shape[1]
     step = _SUBTRACTED_VALUES // (len(columns) + 1) + 1
-    list(in_threads(subtract, (slice(i, i + step) for i in range(0, length, step)), length))
+    for_each(subtract, (slice(i, i + step) for i in range(0, columns.shape[1], step)), 1)
     return effects
 
 

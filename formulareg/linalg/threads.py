@@ -8,7 +8,7 @@ must not compete, so the products here are cut into pieces for which BLAS starts
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 THREADS = min(os.cpu_count() or 1, 4)  # more would only wait for the interpreter
 FEWEST_ROWS = 200_000  # with fewer, starting threads costs what they save
 MOST_COLUMNS = 32  # with more, BLAS's threads do better
+_RUN = 6  # the blocks that a thread takes at a time
 _UNTHREADED = 200_000  # OpenBLAS does a product of so many multiplications in the caller's thread
 
 
@@ -55,6 +56,20 @@ def in_threads(
             yield waiting.popleft().result()
 
 
+def by_runs(
+    function: Callable[[Sequence[slice]], Result], slices: Iterable[slice], columns: int
+) -> Iterator[Result]:
+    """Apply a function, in threads, to each run of a few consecutive slices of the rows."""
+    every = list(slices)
+    runs = [every[i : i + _RUN] for i in range(0, len(every), _RUN)]
+    return in_threads(function, runs, every[-1].start if every else 0, columns)
+
+
+def for_each(function: Callable[[slice], object], slices: Iterable[slice], columns: int) -> None:
+    """Call a function, in threads, that writes the results for one slice of the rows."""
+    list(by_runs(lambda run: list(map(function, run)), slices, columns))
+
+
 def row_products(left: Floats, right: Floats) -> Floats:
     """Return LRᵀ, for long rows."""
     if not (piece := _piece(len(left), *right.shape)):
@@ -65,12 +80,13 @@ def row_products(left: Floats, right: Floats) -> Floats:
 
 def combined_rows(coefficients: Floats, values: Floats) -> Floats:
     """Return CV, for long rows of V and a vector or matrix C."""
-    if coefficients.ndim == 1 or not (piece := _piece(len(coefficients), *values.shape)):
+    count = 1 if coefficients.ndim == 1 else len(coefficients)
+    if not (piece := _piece(count, *values.shape)):
         return np.asarray(coefficients.dot(values))
-    result = np.empty((len(coefficients), values.shape[1]))
+    result = np.empty((count, values.shape[1]))
     for part, out in zip(_cut(values, piece), _cut(result, piece), strict=True):
-        np.matmul(coefficients, part, out=out)
-    return result
+        np.matmul(coefficients.reshape(count, -1), part, out=out)
+    return result.reshape(*coefficients.shape[:-1], -1)
 
 
 def _piece(first: int, second: int, length: int) -> int:

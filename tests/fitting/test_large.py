@@ -40,6 +40,13 @@ def test_the_number_of_threads_changes_no_digit(long, options, monkeypatch):
     assert_array_equal(*found)
 
 
+def test_residuals_and_leverages_of_a_long_fit_agree_with_qr(long):
+    model = fr.ols("y ~ u + v + x + C(g % 3)", long)
+    basis = np.linalg.qr(np.column_stack([long[["u", "v", "x"]], np.eye(3)[long.g % 3]]))[0]
+    assert_allclose(model.resid, long.y - basis @ (basis.T @ long.y), atol=1e-11)
+    assert_allclose(model.influence().leverage, np.square(basis).sum(axis=1), rtol=1e-10)
+
+
 def test_overflow_in_a_thread_is_refused_without_a_warning(long):
     with pytest.raises(fr.FormularegError, match="Change its units"):
         fr.ols("y ~ x", long.assign(x=long.x.mask(long.index == 200_003, 1e200)))
