@@ -66,6 +66,7 @@ def _checked_clusters(fit: Fit, draws: object, alpha: float) -> int:
     if fit.resists_outliers:
         raise FormularegError("bootstrap_test() is not available for rlm(). Use t_test().")
     check_whole("draws", draws, FEWEST_DRAWS, MOST_DRAWS)
+    check_whole("seed", seed, 0)
     if len(fit.covariance.clusters) != 1 or fit.covariance.kind == "DK":
         raise FormularegError(
             "bootstrap_test() needs one way of clustering. Fit with it, as in "

@@ -41,6 +41,7 @@ def cross_validate(fit: Fit, folds: int, groups: object, seed: int) -> ResultFra
     count, unit = int(units.max()) + 1, "group" if sample.groups else "row"
     reason = f", since there are {plural(count, unit)} and the limit is {MOST_FOLDS:,}"
     check_whole("folds", folds, 2, min(count, MOST_FOLDS), reason=reason)
+    check_whole("seed", seed, 0)
     fold_of_row = (np.random.default_rng(seed).permutation(count) % folds)[units]
     losses = np.full((3, len(sample)), np.nan)
     for fold in range(folds):
