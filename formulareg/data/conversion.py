@@ -50,8 +50,11 @@ def _from_polars(column: Any) -> Any:
     dtype = column.dtype
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         if dtype != pl.Enum:
-            column = column.cast(pl.String)
-            column = column.cast(pl.Enum(column.unique().drop_nulls().sort()))
+            text = column.cast(pl.String)
+            for rows in (text.gather_every(97), text):  # a few rows usually have every label
+                column = text.cast(pl.Enum(rows.unique().drop_nulls().sort()), strict=False)
+                if column.null_count() == text.null_count():
+                    break
         levels = column.dtype.categories.to_list()
         codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         if dtype == pl.String:

@@ -26,6 +26,9 @@ _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 # The most values that are copied though unread, with copy-on-write and without. A column
 # costs as much again as `_COLUMN_COST` values.
 _FEW_VALUES, _MOST_VALUES, _COLUMN_COST = 100_000, 10_000_000, 1000
+_NARROW = (
+    40  # the most columns of a row-major matrix that is checked whole, rather than copied from
+)
 GIVEN_WEIGHTS = "the weights given"  # the name of weights that are no column of the data
 MOST_LISTED = 20  # a longer list is taken for values, not for columns
 
@@ -75,6 +78,7 @@ class Dataset:
         self._levels = {str(n): i for i, n in enumerate(self.index.names) if n is not None}
         self._read: dict[str, Variable] = {}
         self._copies: dict[str, Any] = {}
+        self._checksums: dict[int, Any] = {}
         self._rows_of: tuple[Dataset, Ints] | None = None
         self.uncovered: dict[str, Ints] = {}  # by option, the rows that its Series has no label for
 
@@ -137,17 +141,20 @@ class Dataset:
             return Variable(name, values)
         is_plain = type(values) is np.ndarray and values.dtype.kind in "fiubMm"
         is_long = is_plain and len(values) >= LONG and values.itemsize <= 8
-        if self._copied or not (self._copies_on_write and is_long and values.flags.c_contiguous):
+        if self._copied or not (self._copies_on_write and is_long) or _holder(values) is None:
             return Variable(name, values.copy())
         variable = Variable(name, values)
-        variable.first_checksum = checksum(variable.data)
+        variable.first_checksum = _checksum_of_holder(variable.data, self._checksums)
         return variable
 
     def check_unchanged(self) -> None:
         """Refuse if the user has written to a column that was not copied."""
+        now: dict[int, Any] = {}
         for variable in list(self._read.values()) if self.may_have_changed else ():
             first = variable.first_checksum
-            if first is not None and not np.array_equal(first, checksum(variable.data)):
+            if first is not None and not np.array_equal(
+                first, _checksum_of_holder(variable.data, now)
+            ):
                 raise DataError(
                     f"The array that holds {variable.name} has been changed since the fit, and "
                     "this needs the fitted rows. Fit again; to keep a model while you reuse the "
@@ -286,6 +293,24 @@ def _column_reader(frame: pd.DataFrame) -> Callable[[int], Any]:
     # Making a Series of each column would be a tenth of a small fit's time. pandas has long had
     # this shortcut, but has not promised to keep it.
     return getattr(frame, "_get_column_array", lambda position: frame.iloc[:, position])
+
+
+def _holder(values: Any) -> Any:
+    """Return a column, or the narrow matrix through which it runs; None if neither is compact."""
+    if values.flags.c_contiguous:
+        return values
+    matrix = values.base
+    is_alike = type(matrix) is np.ndarray and matrix.dtype == values.dtype
+    is_narrow = is_alike and matrix.flags.c_contiguous and matrix.size <= _NARROW * len(values)
+    return matrix if is_narrow else None
+
+
+def _checksum_of_holder(values: Any, known: dict[int, Any]) -> Any:
+    """Return the checksum of a column's `_holder`, which its neighbours may have found."""
+    holder = _holder(values)
+    if id(holder) not in known:
+        known[id(holder)] = checksum(holder.ravel())
+    return known[id(holder)]
 
 
 def crossing(name: str) -> list[str]:

@@ -35,7 +35,7 @@ SMALL_VALUES, SMALL_COLUMNS = 40_000, 60
 SHIFT_ROWS = 256  # about how many rows a shift is taken from
 EXACT_ZERO = 1e-22  # a result this small, relative to the terms that cancel in it, is rounding
 # The most columns × columns matrices that the solver holds at once, in float64 and beyond it.
-PLAIN_MATRICES, EXACT_MATRICES = 7, 12
+PLAIN_MATRICES, EXACT_MATRICES = 7, 13
 
 Summary = TypeVar("Summary")
 

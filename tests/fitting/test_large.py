@@ -67,3 +67,23 @@ def test_more_columns_than_clusters_loses_only_what_rests_on_one(long):
     with pytest.warns(fr.FormularegWarning, match="single cluster"):
         errors = fr.ols("y ~ x + C(g)", frame, cov_type="CR1", groups="h").bse
     assert errors.index[errors.isna()].tolist() == ["C(g)[T.150]"]
+
+
+@pytest.mark.parametrize("row", [5, ROWS - 1])
+def test_a_row_major_matrix_cannot_be_changed_unnoticed(long, row):
+    matrix = np.ascontiguousarray(long.to_numpy())
+    model = fr.ols("y ~ x", pd.DataFrame(matrix, columns=long.columns, copy=False))
+    matrix[row, 2] += 1
+    if pd.__version__.startswith("2."):  # which has its columns copied
+        assert_allclose(model.resid, fr.ols("y ~ x", long).resid, atol=1e-12)
+    else:
+        with pytest.raises(fr.FormularegError, match="changed since the fit"):
+            model.resid.sum()
+
+
+def test_a_rare_label_in_polars_text_is_kept(long):
+    polars = pytest.importorskip("polars")
+    text = ["b", "a", None, "a", *["b", "c"] * 200]
+    columns = {"y": long.y[: len(text)].tolist(), "g": text}
+    expected = smf.ols("y ~ g", pd.DataFrame(columns)).fit().params
+    assert_allclose(fr.ols("y ~ g", polars.DataFrame(columns)).params, expected, rtol=1e-10)
