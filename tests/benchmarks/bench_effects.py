@@ -32,7 +32,9 @@ def cases():
     binary = frame.assign(y=(frame.y > frame.y.median()) * 1)
     peer = smf.logit(FORMULA, binary).fit(disp=False)
     yield from slopes("logit, 1M rows", fr.logit(FORMULA, binary), peer)
-    yield Case("`cross_validate()`, 1M rows", fr.ols(FORMULA, frame).cross_validate, "", None)
+    yield Case(
+        "`cross_validate()`, 1M rows", fr.ols(FORMULA, frame).cross_validate, limit_seconds=3
+    )
 
     small = with_factors(numbers(200, 1), a=6)
     control, *others = (rows for _, rows in small.groupby("a").y)

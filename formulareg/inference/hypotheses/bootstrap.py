@@ -33,6 +33,7 @@ _BISECTIONS = 24
 
 def bootstrap_test(fit: Fit, given: object, draws: int, seed: int, alpha: float) -> ResultFrame:
     """Test each equation of a hypothesis by itself, and invert the test for an interval."""
+    check_whole("seed", seed, 0)
     clusters = _checked_clusters(fit, draws, alpha)
     stated = read_hypothesis(given, fit.columns)
     frame = linear.tabulate_equations(fit.estimates, stated, alpha)
@@ -66,7 +67,6 @@ def _checked_clusters(fit: Fit, draws: object, alpha: float) -> int:
     if fit.resists_outliers:
         raise FormularegError("bootstrap_test() is not available for rlm(). Use t_test().")
     check_whole("draws", draws, FEWEST_DRAWS, MOST_DRAWS)
-    check_whole("seed", seed, 0)
     if len(fit.covariance.clusters) != 1 or fit.covariance.kind == "DK":
         raise FormularegError(
             "bootstrap_test() needs one way of clustering. Fit with it, as in "
