@@ -85,11 +85,10 @@ class Curve:
         for step in self.steps:
             own = frozenset([step.what] if step.kind == "parameter" else [])
             self.depends.append(own.union(*(self.depends[i] for i in step.arguments)))
-        calls = [
-            (s, o) for s, o in zip(self.steps, self.operations, strict=True) if s.kind == "call"
-        ]
-        self.is_by_row = all(o or isinstance(step.what, np.ufunc) for step, o in calls)
-        self.has_exact_derivatives = all(o for _, o in calls)
+        calls = [i for i, step in enumerate(self.steps) if step.kind == "call"]
+        unknown = [self.steps[i].what for i in calls if not self.operations[i]]
+        self.is_by_row = all(isinstance(function, np.ufunc) for function in unknown)
+        self.has_exact_derivatives = not unknown
         self._chains: dict[frozenset[str], list[_Link]] = {}
 
     def values(self, parameters: Mapping[str, Any], factors: Mapping[str, Any]) -> list[Any]:
@@ -124,7 +123,7 @@ class Curve:
             if math.isnan(np.vdot(derivative, derivative)):
                 derivatives = self._derivatives(values, wanted, has_limits=True)
                 break
-        for name in self._across_rows.intersection(wanted):
+        for name in () if self.is_by_row else self._across_rows.intersection(wanted):
             mean = partial(self._mean_with, name, parameters, factors)
             derivatives[name] = _difference(mean, [parameters[name]], 0)
         return values[-1], derivatives

@@ -8,6 +8,7 @@ Technometrics 23).
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from formulareg.progress import count_step
 
 _OFFSET = 1e-5  # the greatest relative offset at a minimum
 _SETTLED = 1e-11  # a relative step after which no more are taken
+_NEAR_OFFSET = 0.3  # below this relative offset, the steps shrink at a steady rate
 _MOST_STEPS, _MOST_TRUST_REGION_STEPS = 300, 1500
 _MOST_ROWS_READ = 30_000_000  # so that a large fit that has no minimum is soon given up
 _FIRST_ROWS = 5000  # with many more rows than this, the first steps are taken on so many
@@ -83,9 +85,10 @@ def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
     """Approximate the curve at some values. The sum of squares is infinite if that fails."""
     parts = [_triangle(block.linearised(values, free)) for block in problem.blocks()]
     triangle = parts[0] if len(parts) == 1 else _triangle(np.vstack(parts).T)
-    if not math.isfinite(triangle.sum() + triangle[:, -1].dot(triangle[:, -1])):
-        return Point(values, math.inf, triangle, values, math.inf, 0.0)
     (scaled, lengths), residuals = unit_columns(triangle), triangle[:, -1]
+    ssr = float(residuals.dot(residuals))
+    if not math.isfinite(ssr + sum(lengths.tolist())):
+        return Point(values, math.inf, triangle, values, math.inf, 0.0)
     effects, start, target = residuals[:-1], values[free], values.copy()
     step = dgelss(scaled, effects, rank_tolerance(problem))[1] if len(free) else effects
     target[free] = start + step / lengths
@@ -94,11 +97,10 @@ def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
         step, side = _bounded_step(scaled, effects, (bounds - start) * lengths)
         inside = (start + step / lengths).clip(lower, upper)
         target[free] = np.choose(side + 1, [lower, inside, upper])
-    # A parameter on which the curve does not depend adds no rounding, however large it is.
-    explained, terms = scaled.dot(step), start * lengths * scaled.any(axis=0)
+    explained, terms = scaled.dot(step), triangle[:-1, :-1] * start
     gain = max(float(2 * explained.dot(effects) - explained.dot(explained)), 0.0)
-    rounding = EPSILON**2 * (4 * problem.response_squares + float(terms.dot(terms)))
-    return Point(values, float(residuals.dot(residuals)), triangle, target, gain, rounding)
+    rounding = EPSILON**2 * (4 * problem.response_squares + float(np.vdot(terms, terms)))
+    return Point(values, ssr, triangle, target, gain, rounding)
 
 
 def _bounded_step(scaled: Floats, effects: Floats, room: Floats) -> tuple[Floats, Ints]:
@@ -126,22 +128,45 @@ def minimise(problem: Problem, start: Floats, free: Ints) -> Point:
 
 
 def _gauss_newton(problem: Problem, start: Floats, free: Ints) -> Point:
-    point = point_at(problem, start, free)
+    point, last = point_at(problem, start, free), None
     for _ in range(_MOST_STEPS):
         count_step()
         pairs = zip(point.target.tolist(), point.values.tolist(), strict=True)
         if all(abs(target - value) <= _SETTLED * abs(value) for target, value in pairs):
             break
-        following = point_at(problem, point.target, free)
-        noise = 1e-13 * point.ssr + 2 * math.sqrt(point.ssr * point.rounding)
-        if point.gain > noise:
-            is_better = point.ssr - following.ssr > point.gain / 4
-        else:  # the sums of squares can no longer be told apart
-            is_better = following.gain < point.gain and following.ssr < point.ssr + 4 * noise
-        if not is_better:
+        for values in _trial_values(problem, point, last, free):
+            if _is_better(following := point_at(problem, values, free), point):
+                point, last = following, point
+                break
+        else:
             break
-        point = following
     return point
+
+
+def _trial_values(
+    problem: Problem, point: Point, last: Point | None, free: Ints
+) -> Iterator[Floats]:
+    """Yield the values to try: near a minimum an extrapolation, and then the Gauss-Newton target.
+
+    Unless the residuals are 0, convergence is only linear. The secant method goes to the
+    combination of the last two targets from which the step would change the curve least.
+    """
+    if last and point.gain < last.gain < _NEAR_OFFSET**2 * last.ssr:
+        gradient = point.triangle[:-1, :-1]
+        step = gradient.dot((point.target - point.values)[free])
+        change = step - gradient.dot((last.target - last.values)[free])
+        values = point.target - step.dot(change) / change.dot(change) * (point.target - last.target)
+        yield values.clip(*problem.bounds) if problem.is_bounded else values
+    yield point.target
+
+
+def _is_better(following: Point, point: Point) -> bool:
+    """Tell whether a step has brought a fair part of what it promised."""
+    noise = 1e-13 * point.ssr + 2 * math.sqrt(point.ssr * point.rounding)
+    if point.gain > noise:
+        return point.ssr - following.ssr > point.gain / 4
+    # The sums of squares can no longer be told apart.
+    return following.gain < point.gain and following.ssr < point.ssr + 4 * noise
 
 
 def _trust_region(problem: Problem, start: Floats, free: Ints) -> Floats:

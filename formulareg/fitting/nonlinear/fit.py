@@ -35,7 +35,7 @@ def fit_curve(data: FitData, curve: Curve, settings: Settings) -> "NonlinearFit"
     """Fit a curve by least squares, with the classical covariance and no warnings."""
     sample, parameters = data.source.whole("nls()"), parameters_of(data.design)
     held = settings.held(parameters)
-    free = np.flatnonzero(np.isnan(held))
+    free = np.isnan(held).nonzero()[0]
     _check_size(len(free), len(sample))
     problem = Problem.of(curve, sample, settings.limits(parameters))
     with np.errstate(all="ignore"):
@@ -141,7 +141,7 @@ class NonlinearFit(Fit):
 
     @cached_property
     def _free(self) -> Ints:
-        return np.flatnonzero(np.isnan(self.settings.held(self._parameters)))
+        return np.isnan(self.settings.held(self._parameters)).nonzero()[0]
 
     @cached_property
     def all_values(self) -> Floats:

@@ -31,7 +31,7 @@ def least_squares_point(
 
     `held` has the fixed values, and `start` those and the starting ones. Any other is NaN.
     """
-    free = np.flatnonzero(np.isnan(held))
+    free = np.isnan(held).nonzero()[0]
     is_given = not np.isnan(start[free]).all()
     tried: list[Point] = []
     for known in (start, held) if is_given else (held,):
@@ -84,13 +84,18 @@ def _independent(problem: Problem, triangle: Floats) -> Mask:
 
 def _is_degenerate(problem: Problem, point: Point, held: Floats) -> bool:
     """Tell whether the gradient has less rank than elsewhere, as on the way to infinity."""
-    free = np.flatnonzero(np.isnan(held))
-    rank = np.count_nonzero(_independent(problem, point.triangle))
-    if rank == len(free) or point.ssr <= point.rounding or (point.values == problem.bounds).any():
+    rank, free = np.count_nonzero(_independent(problem, point.triangle)), np.isnan(held)
+    if (
+        rank == np.count_nonzero(free)
+        or point.ssr <= point.rounding
+        or (point.values == problem.bounds).any()
+    ):
         return False
     fewer = problem.thinned(5000)
     draws = Guesses(fewer, held, np.random.default_rng(0)).draw(_RANK_TRIALS)
-    elsewhere = (point_at(fewer, values, free) for values in np.where(np.isnan(held), draws, held))
+    elsewhere = (
+        point_at(fewer, values, np.flatnonzero(free)) for values in np.where(free, draws, held)
+    )
     return any(
         math.isfinite(other.ssr) and np.count_nonzero(_independent(problem, other.triangle)) > rank
         for other in elsewhere
@@ -128,14 +133,16 @@ def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
     """Record the minimum as the regression of Jθ + r on the gradient J, which has no constant."""
     values, kept = point.values[free], _independent(problem, point.triangle)
     scaled, lengths = unit_columns(point.triangle)
-    if not kept.all():
+    basis, null = np.zeros((np.count_nonzero(kept), len(free))), np.zeros((0, len(free)))
+    if is_deficient := len(basis) < len(free):
         scaled = np.linalg.qr(scaled[:, kept])[0].T @ scaled
         scaled[:, kept] = np.triu(scaled[:, kept])
-    inverse = dtrtri(scaled[:, kept])[0] if kept.any() else np.zeros((0, 0))
-    basis, null = np.zeros((len(inverse), len(free))), np.eye(len(free))[~kept]
+    inverse = dtrtri(scaled[:, kept])[0] if len(basis) else np.zeros((0, 0))
     basis[:, kept] = inverse.T / lengths[kept]
-    null[:, kept] = -(inverse @ scaled[:, ~kept]).T
-    null[np.abs(null) < 1e4 * rank_tolerance(problem)] = 0
+    if is_deficient:
+        null = np.eye(len(free))[~kept]
+        null[:, kept] = -(inverse @ scaled[:, ~kept]).T
+        null[np.abs(null) < 1e4 * rank_tolerance(problem)] = 0
     variances = np.einsum("ij,ij->j", basis, basis)
     if len(extreme := free[kept & ~((variances > 1e-305) & (variances < 1e305))]):
         j = extreme[0]
