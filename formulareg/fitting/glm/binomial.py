@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from formulareg.fitting.glm.families import LARGEST_LOG, Family, Terms, within_range
+from formulareg.fitting.glm.families import LARGEST_LOG, Family, Terms
 from formulareg.linalg.arrays import Floats
 
 
@@ -23,11 +23,14 @@ class _Outcomes(NamedTuple):
     curvature: Floats | float
 
 
-def _logit(eta: Floats) -> _Outcomes:
-    odds = np.exp(within_range(eta))
-    failure, log_failure = 1 / (1 + odds), -np.log1p(odds) - np.maximum(eta - LARGEST_LOG, 0)
+def _logit_terms(y: Floats, eta: Floats) -> Terms:
+    """Evaluate the likelihood for the canonical link, in which it is yη − log(1 + exp(η))."""
+    capped = np.minimum(eta, LARGEST_LOG)
+    odds = np.exp(np.maximum(capped, -LARGEST_LOG))
+    failure = np.reciprocal(1.0 + odds)
     success = odds * failure
-    return _Outcomes(eta + log_failure, log_failure, failure, success, failure - success)
+    loss, information = np.log1p(odds) + (eta - capped) - y * eta, success * failure
+    return Terms(loss + loss, y * failure - (1.0 - y) * success, information, information)
 
 
 def _probit(eta: Floats) -> _Outcomes:
@@ -54,7 +57,6 @@ def _identity(eta: Floats) -> _Outcomes:
 
 
 _OUTCOMES: dict[str, Callable[[Floats], _Outcomes]] = {
-    "logit": _logit,
     "probit": _probit,
     "cloglog": _cloglog,
     "log": _log,
@@ -65,7 +67,7 @@ _OUTCOMES: dict[str, Callable[[Floats], _Outcomes]] = {
 class Binomial(Family):
     """The share of successes in some trials. 1 − μ is never found by subtraction when fitting."""
 
-    links = tuple(_OUTCOMES)
+    links = ("logit", *_OUTCOMES)
     canonical_link = "logit"
     is_discrete = True
 
@@ -99,15 +101,17 @@ class Binomial(Family):
         return below, np.where(y < 1, special.betainc(successes + 1, failures, mean), 0)
 
     def terms(self, y: Floats, eta: Floats) -> Terms:
+        if self.link.name == self.canonical_link:
+            return _logit_terms(y, eta)
         # As η grows, log μ rises at the rate `up`, and log(1 − μ) falls at the rate `down`.
         log_success, log_failure, up, down, curvature = _OUTCOMES[self.link.name](eta)
         rest, expected = 1 - y, up * down
         deviance, gain, loss = -2 * (y * log_success + rest * log_failure), y * up, rest * down
-        if self.link.name == self.canonical_link:
-            return Terms(deviance, gain - loss, expected, expected)
         observed = gain * (up - curvature) + loss * (down + curvature)
         return Terms(deviance, gain - loss, expected, observed)
 
     def log_information_slope(self, eta: Floats) -> Floats:
+        if self.link.name == self.canonical_link:
+            return -np.tanh(eta / 2)
         _, _, up, down, curvature = _OUTCOMES[self.link.name](eta)
         return 2 * curvature - up + down

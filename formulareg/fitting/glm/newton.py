@@ -117,9 +117,9 @@ class Newton:
             # Near the maximum, a change in the deviance is lost in its rounding.
             noise = math.inf if size < _TRUSTED_STEP else _NOISE * abs(sums.deviance)
             for trial_step in self._trial_steps(step, history):
-                trial = self.sums(parameters + trial_step, damping)
+                trial = self.sums(moved := parameters + trial_step, damping)
                 if _is_finite(trial) and trial.deviance <= sums.deviance + noise:
-                    parameters, sums = parameters + trial_step, trial
+                    parameters, sums = moved, trial
                     break
                 damping, last_size = 1.0 if math.isnan(trial.deviance) else damping, 0.0
             else:
@@ -136,7 +136,9 @@ class Newton:
             moves, changes = np.diff(history, axis=0).transpose(1, 0, 2)
             shares = np.linalg.lstsq((changes * self.scales).T, step * self.scales, rcond=1e-8)[0]
             yield step - shares @ (moves + changes)
-        yield from (step / 2**halvings for halvings in range(MOST_HALVINGS))
+        for _ in range(MOST_HALVINGS):
+            yield step
+            step = step / 2
 
     def root(self, parameters: Floats) -> tuple[Floats | None, float]:
         """For Firth's method, return R⁻ᵀ at these parameters, and the penalty log |XᵀWX|."""
@@ -228,8 +230,9 @@ def _evaluate(
     deviance, score, weights, observed = likelihood.terms(block, block.eta(parameters), root)
     if damping is not None and observed is not weights:
         weights = np.maximum(observed, damping * weights)
+    total = float(np.add.reduce(block.weighted(deviance)))
     weights = likelihood.floored(weights, score)
-    return float(block.weighted(deviance).sum()), block.weighted(score), block.weighted(weights)
+    return total, block.weighted(score), block.weighted(weights)
 
 
 def _gram_of_whitened(

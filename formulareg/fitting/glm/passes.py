@@ -39,7 +39,9 @@ class Solved(NamedTuple):
         vectors = np.concatenate([-solution.residual.high[None], solution.null, solution.basis])
         vectors[0, -1], null_end = 0, 1 + len(solution.null)
         change = shift if absorption else shift - solution.shift
-        if change.any():  # since x − old = (x − new) + (new − old) × its lower-order column
+        if np.count_nonzero(
+            change
+        ):  # since x − old = (x − new) + (new − old) × its lower-order column
             moved = vectors * change[layout.subterm_of]
             np.add.at(vectors.T, layout.lower_order_of, moved.T)
         if absorption:
