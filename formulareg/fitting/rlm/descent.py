@@ -5,7 +5,7 @@ Once its steps are short, Newton's method finishes the work.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +19,16 @@ from formulareg.progress import count_step
 MOST_STEPS = 2000
 _TOLERANCE = 1e-9  # the last step, in standard errors
 _SHORT_STEP, _LONGEST_NEWTON_STEP = 0.1, 0.5  # changes in fitted values, in units of the scale
+_SAME_VALLEY = 0.05  # a fit that comes so near a minimum in every row, in those units, ends there
 
 
 class Point(NamedTuple):
-    """Coefficients, with their residuals and the scale."""
+    """Coefficients, with their residuals, the scale, and the residual that rounding may cause."""
 
     coefficients: Floats
     residuals: Floats
     scale: float
+    rounding: float
     has_converged: bool = False
 
     @property
@@ -39,13 +41,13 @@ class Point(NamedTuple):
 Rescale = Callable[[Floats, float, Floats], Floats | float]
 
 
-def s_descent(problem: Problem, start: Floats) -> Point:
-    """Find a local minimum of the residuals' M-scale."""
+def s_descent(problem: Problem, start: Floats, known: Sequence[Point] = ()) -> Point:
+    """Find a local minimum of the residuals' M-scale, which may be one that is `known`."""
 
     def rescale(residuals: Floats, last: float, least: Floats) -> Floats:
         return m_scale(residuals, problem.df, np.asarray(last or mad(residuals)), least)
 
-    return descend(problem, start, S_LOSS, rescale)
+    return descend(problem, start, S_LOSS, rescale, known)
 
 
 def huber_descent(problem: Problem) -> Point:
@@ -54,14 +56,20 @@ def huber_descent(problem: Problem) -> Point:
     return descend(problem, least_squares, HUBER_LOSS, lambda residuals, *_: mad(residuals))
 
 
-def descend(problem: Problem, start: Floats, loss: Loss, rescale: Rescale) -> Point:
-    """Step from `start` until neither the coefficients nor the scale change."""
+def descend(
+    problem: Problem, start: Floats, loss: Loss, rescale: Rescale, known: Sequence[Point] = ()
+) -> Point:
+    """Step from `start` until nothing changes, or until it nears a minimum that is `known`."""
 
     def point_at(coefficients: Floats, residuals: Floats, last: float) -> Point:
         least = problem.rounding(coefficients)
-        return Point(coefficients, residuals, float(max(rescale(residuals, last, least), least)))
+        scale = max(float(rescale(residuals, last, least)), float(least))
+        return Point(coefficients, residuals, scale, float(least))
 
-    point, root_count = point_at(start, problem.residuals(start), 0.0), len(problem.response) ** 0.5
+    residuals, root_count = problem.residuals(start), len(problem.response) ** 0.5
+    if reached := _reached(residuals, known):
+        return reached
+    point = point_at(start, residuals, 0.0)
     last_length, curvature = math.inf, None
     for _ in range(MOST_STEPS):
         count_step()
@@ -75,8 +83,10 @@ def descend(problem: Problem, start: Floats, loss: Loss, rescale: Rescale) -> Po
             change, curvature = problem.regressed(point.residuals, weights), None
             found = change, problem.residuals(point.coefficients + change)
         change, residuals = found
+        if reached := _reached(residuals, known):
+            return reached
         last, point = point, point_at(point.coefficients + change, residuals, point.scale)
-        length, noise = math.sqrt(abs(change @ score)), problem.rounding(point.coefficients) / 8
+        length, noise = math.sqrt(abs(change @ score)), point.rounding / 8
         allowed = _TOLERANCE * point.scale + noise
         if length <= allowed + noise * root_count and abs(point.scale - last.scale) <= allowed:
             return point._replace(has_converged=True)
@@ -86,10 +96,22 @@ def descend(problem: Problem, start: Floats, loss: Loss, rescale: Rescale) -> Po
     return point
 
 
+def _reached(residuals: Floats, minima: Sequence[Point]) -> Point | None:
+    """Return any minimum whose residuals are nearly these."""
+    for point in minima:
+        if point.has_converged and (
+            np.abs(residuals - point.residuals).max() < _SAME_VALLEY * point.scale
+        ):
+            return point
+    return None
+
+
 def _cholesky(matrix: Floats) -> Floats | None:
     """Factorise a matrix, unless it is singular or not positive definite."""
     factor, failed = linalg.lapack.dpotrf(matrix)
-    is_singular = failed or (factor.diagonal() ** 2 < 1e-9 * matrix.diagonal().max()).any()
+    is_singular = failed or min(factor.diagonal().tolist()) ** 2 < 1e-9 * max(
+        matrix.diagonal().tolist()
+    )
     return None if is_singular else np.asarray(factor)
 
 

@@ -79,11 +79,13 @@ def mad(residuals: Floats) -> Floats:
     return np.asarray((lower + upper) / (2 * NORMAL_QUARTILE))
 
 
-def m_scale(residuals: Floats, df: int, start: Floats, least: Floats) -> Floats:
+def m_scale(
+    residuals: Floats, df: int, start: Floats, least: Floats, tolerance: float = 1e-14
+) -> Floats:
     """Solve Σ ρ(r / s) / ρ(∞) = df / 2 for s ≥ `least`, along the last axis.
 
     The method is Newton's in 1 / s², in which the sum is concave. So after one step that passes
-    the root, the others close in on it from one side.
+    the root, the others close in on it from one side. The `tolerance` is relative.
     """
     target = BREAKDOWN * df
     is_positive = np.add.reduce(np.abs(residuals) > S_LOSS.limit * least[..., None], -1) > target
@@ -92,10 +94,10 @@ def m_scale(residuals: Floats, df: int, start: Floats, least: Floats) -> Floats:
         remainder = S_LOSS.remainder(residuals / scale[..., None])
         squares = remainder * remainder
         cubes = np.add.reduce(squares * remainder, -1)
-        shortfall = target - (residuals.shape[-1] - cubes)
+        shortfall = target - residuals.shape[-1] + cubes
         slope = np.maximum(3 * (np.add.reduce(squares, -1) - cubes), 1e-12)
         change = shortfall / slope * is_positive
         scale = np.maximum(scale / np.sqrt(np.maximum(1 + change, 0.01)), least)
-        if not np.count_nonzero(abs(change) >= 1e-7):  # about the square of this is left
+        if not np.count_nonzero(change * change >= tolerance):  # about this error is left
             break
     return np.asarray(scale)

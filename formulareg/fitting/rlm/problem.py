@@ -5,13 +5,14 @@ centre and spread here is a median.
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from formulareg.data.variable import Variable
 from formulareg.design.sample import Sample
-from formulareg.fitting.source import InMemory, rough_means, solve_rows
+from formulareg.fitting.source import InMemory, rough_means, sample_cross_products, solve_rows
 from formulareg.fitting.working import WHITENED_VALUES, block_rows
 from formulareg.linalg.arrays import EPSILON, Floats, Ints, times_root_weights, times_weights
 from formulareg.linalg.blocks import Block, rounded_means
@@ -80,23 +81,24 @@ class Problem:
         rank, count = self.columns.shape
         if weights.ndim > 1 and weights.size * rank > WHITENED_VALUES:
             return np.array([self.gram(one) for one in weights])
-        step, total = block_rows(4 * rank), np.zeros((*weights.shape[:-1], rank, rank))
-        for start in range(0, count, step):
-            block = self.columns[:, start : start + step]
-            total += block * weights[..., None, start : start + step] @ block.T
-        return total
+        step = block_rows(4 * rank)
+        blocks = (slice(start, start + step) for start in range(0, count, step))
+        products = (
+            self.columns[:, rows] * weights[..., None, rows] @ self.columns[:, rows].T
+            for rows in blocks
+        )
+        return np.asarray(reduce(np.add, products))
 
     def regressed(self, values: Floats, weights: Floats) -> Floats:
         """Return the weighted least-squares coefficients of `values`, or of each row of them.
 
         A slight ridge leaves at 0 whatever the weighted rows do not determine.
         """
-        grams = self.gram(np.atleast_2d(weights))
-        diagonal = np.einsum("kii->ki", grams)
+        grams = self.gram(weights)
+        diagonal = np.einsum("...ii->...i", grams)
         diagonal += 1e-13 * diagonal + 1e-100
-        products = np.atleast_2d((weights * values) @ self.columns.T)
-        solved: Floats = np.linalg.solve(grams, products[..., None]).astype(float, copy=False)
-        return solved.reshape(*values.shape[:-1], -1)
+        products = (weights * values).dot(self.columns.T)
+        return np.asarray(np.linalg.solve(grams, products[..., None])[..., 0], dtype=float)
 
 
 def solve_reweighted(sample: Sample, weights: Floats | None = None) -> Solution:
@@ -106,7 +108,9 @@ def solve_reweighted(sample: Sample, weights: Floats | None = None) -> Solution:
         if not weights.all():
             sample = sample.using(weights > 0)
     layout, count = sample.design.columns.layout, int(sample.counts_or_ones().sum())
-    return solve_rows(InMemory(sample), layout, count, shift=_rough_medians(sample))
+    # The solver sums again in doubled precision if its estimate of the error calls for that.
+    sums = sample_cross_products(sample, 0, _rough_medians(sample))
+    return solve_rows(InMemory(sample), layout, count, sums)
 
 
 def reweighted(sample: Sample, weights: Floats) -> Sample:

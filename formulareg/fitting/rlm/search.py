@@ -20,6 +20,7 @@ _SETS_PER_COLUMN, _FEWEST_SETS, _MOST_SETS = 250, 40, 2000
 _MOST_WORK = 4e8  # sets × rows × columns²
 _FINALISTS, _FINALISTS_ON_ALL_ROWS = 8, 3
 _SAME_SCALE = 1e-7
+_ROUGH_SCALE = 1e-3  # the error in a scale that only ranks the starts
 
 
 def s_estimate(problem: Problem, standard: Floats, leverages: Floats, seed: int) -> Point:
@@ -36,17 +37,18 @@ def s_estimate(problem: Problem, standard: Floats, leverages: Floats, seed: int)
     starts = _exact_fits(part, is_central, max(sets, _FEWEST_SETS), rng)
     starts = starts[_least(mad(part.residuals(starts)), len(starts) // 4)]
     starts = _improved(part, np.vstack([_least_absolute(part, is_central), starts]))
-    minima = _distinct([_minimum(part, start) for start in starts])
+    minima = _minima(part, starts)
     close = [point for point in minima if point.scale < 1.1 * minima[0].scale]
     on_all_rows = close[: _FINALISTS_ON_ALL_ROWS if len(rows) < count else 1]
-    return _distinct([_minimum(problem, point.coefficients) for point in on_all_rows])[0]
+    return _minima(problem, np.array([point.coefficients for point in on_all_rows]))[0]
 
 
 def _least(scales: Floats, count: int) -> Ints:
     """Return the positions of the least scales. Of those equal but for rounding, the first wins."""
     order = np.argsort(scales)
     ordered = scales[order]
-    ranks = np.cumsum(np.diff(ordered, prepend=ordered[0]) > _SAME_SCALE * ordered)
+    ranks = np.zeros(len(order), dtype=np.intp)
+    ranks[1:] = (ordered[1:] - ordered[:-1] > _SAME_SCALE * ordered[1:]).cumsum()
     return order[np.lexsort((order, ranks))][:count]
 
 
@@ -110,7 +112,7 @@ def _improved(problem: Problem, starts: Floats) -> Floats:
     """Reweight each start, again and again keeping the better half, until the finalists remain."""
     while True:
         residuals, least = problem.residuals(starts), problem.rounding(starts)
-        scales = m_scale(residuals, problem.df, mad(residuals), least)
+        scales = m_scale(residuals, problem.df, mad(residuals), least, _ROUGH_SCALE)
         if len(starts) <= 2 * _FINALISTS:
             return starts[_least(scales, _FINALISTS)]
         kept = _least(scales, len(starts) // 2 + 1)
@@ -118,9 +120,18 @@ def _improved(problem: Problem, starts: Floats) -> Floats:
         starts = starts[kept] + problem.regressed(residuals[kept], weights)
 
 
-def _minimum(problem: Problem, start: Floats) -> Point:
-    """Descend to a minimum, and go on from there for as long as moving whole cells does better."""
-    point = s_descent(problem, start)
+def _minima(problem: Problem, starts: Floats) -> list[Point]:
+    """Return the distinct minima to which the starts lead, the least first."""
+    found: list[Point] = []
+    for start in starts:
+        point = s_descent(problem, start, found)
+        if all(point is not other for other in found):
+            found.append(_with_moved_cells(problem, point))
+    return _distinct(found)
+
+
+def _with_moved_cells(problem: Problem, point: Point) -> Point:
+    """Go on from a minimum for as long as moving whole cells leads to a better one."""
     while True:
         before = point
         for cells in problem.cells:

@@ -49,7 +49,7 @@ def find_weights(sample: Sample, method: str, seed: int) -> Robustness:
 def _huber(sample: Sample) -> Robustness:
     problem = _problem(sample, None)
     point = _converged(descent.huber_descent(problem))
-    if _is_exact(problem, point):
+    if _is_exact(point):
         return _exact(sample, problem, point)
     return _whitened(
         problem, point, HUBER_LOSS.weights(point.scaled), huber_covariance(problem, point)
@@ -64,7 +64,7 @@ def _mm(sample: Sample, seed: int) -> Robustness:
     problem = _problem(sample, nearness)
     leverages = nearness * np.einsum("ij,ij->j", problem.columns, problem.columns)
     initial = s_estimate(problem, standard, leverages, seed)
-    if _is_exact(problem, initial):
+    if _is_exact(initial):
         return _exact(sample, problem, initial)
     start = _converged(initial).coefficients
     point = _converged(descent.descend(problem, start, MM_LOSS, lambda *_: initial.scale))
@@ -93,8 +93,8 @@ def _converged(point: Point) -> Point:
     return point
 
 
-def _is_exact(problem: Problem, point: Point) -> bool:
-    return bool(point.scale <= 4 * problem.rounding(point.coefficients))
+def _is_exact(point: Point) -> bool:
+    return point.scale <= 4 * point.rounding
 
 
 def _exact(sample: Sample, problem: Problem, point: Point) -> Robustness:
