@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -73,6 +73,15 @@ class CurveFormula(Formula):
     steps: tuple[Step, ...]
     parameters: dict[str, str | None]
     data_names: tuple[str, ...]
+
+    @cached_property
+    def depends(self) -> tuple[frozenset[str], ...]:
+        """The parameters on which each step depends."""
+        found: list[frozenset[str]] = []
+        for step in self.steps:
+            own = frozenset([step.what] if step.kind == "parameter" else [])
+            found.append(own.union(*(found[i] for i in step.arguments)))
+        return tuple(found)
 
     def __reduce__(self) -> tuple[object, ...]:
         return parse_curve, (self.text, self.data_names)

@@ -58,8 +58,8 @@ COMPARISONS = ("less", "less_equal", "greater", "greater_equal")
 _STEPWISE = (*COMPARISONS, "logical_and", "logical_or", "sign", "heaviside", "floor", "ceil")
 _RULES |= dict.fromkeys(_STEPWISE, (lambda *_: 0.0,) * 2)
 _KINKED = (*_STEPWISE, "absolute", "maximum", "minimum")
-# A step's position, the step, its operation, and the place and position of each varying argument.
-_Link = tuple[int, Step, str | None, list[tuple[int, int]]]
+# A call's position, its arguments' positions, the place of one that varies, and any rule for it.
+_Link = tuple[int, tuple[int, ...], int, Callable[..., Any] | None]
 
 
 class Curve:
@@ -81,26 +81,25 @@ class Curve:
         self.formula = formula
         self.steps = [_resolved(step, names) for step in formula.steps]
         self.operations = [_operation(step) for step in self.steps]
-        self.depends: list[frozenset[str]] = []
-        for step in self.steps:
-            own = frozenset([step.what] if step.kind == "parameter" else [])
-            self.depends.append(own.union(*(self.depends[i] for i in step.arguments)))
-        calls = [i for i, step in enumerate(self.steps) if step.kind == "call"]
-        unknown = [self.steps[i].what for i in calls if not self.operations[i]]
+        self.depends = formula.depends
+        self._calls = [(i, s.arguments) for i, s in enumerate(self.steps) if s.kind == "call"]
+        self._parameters = {s.what: i for i, s in enumerate(self.steps) if s.kind == "parameter"}
+        self._factors = [(s.what, i) for i, s in enumerate(self.steps) if s.kind == "factor"]
+        self._literals = [step.what if step.kind == "literal" else None for step in self.steps]
+        unknown = [self.steps[i].what for i, _ in self._calls if not self.operations[i]]
         self.is_by_row = all(isinstance(function, np.ufunc) for function in unknown)
         self.has_exact_derivatives = not unknown
         self._chains: dict[frozenset[str], list[_Link]] = {}
 
     def values(self, parameters: Mapping[str, Any], factors: Mapping[str, Any]) -> list[Any]:
         """Return the value of each step. Parameters and factors broadcast."""
-        values: list[Any] = []
-        for position, (kind, what, arguments, _) in enumerate(self.steps):
-            if kind == "call":
-                values.append(self._call(position, [values[i] for i in arguments]))
-            elif kind == "literal":
-                values.append(what)
-            else:
-                values.append((parameters if kind == "parameter" else factors)[what])
+        values: list[Any] = self._literals.copy()
+        for name, position in self._parameters.items():
+            values[position] = parameters[name]
+        for name, position in self._factors:
+            values[position] = factors[name]
+        for position, arguments in self._calls:
+            values[position] = self._call(position, [values[i] for i in arguments])
         return values
 
     def data_values(self, factors: Mapping[str, Any]) -> dict[int, Any]:
@@ -174,38 +173,27 @@ class Curve:
         self, values: list[Any], wanted: Collection[str], *, has_limits: bool
     ) -> dict[str, Any]:
         """Apply the chain rule. If it `has_limits`, 0 times infinity is 0, as in x**b at x = 0."""
-        found: dict[str, Any] = {}
         by_step: dict[int, Any] = {len(values) - 1: 1.0}
-        for position, step, operation, varying in self._backwards(frozenset(wanted)):
-            outer = by_step.pop(position)
-            if step.kind == "parameter":
-                found[step.what] = outer
-                continue
-            given = [values[i] for i in step.arguments]
-            for k, argument in varying:
-                if operation:
-                    part = _RULES[operation][k](outer, values[position], *given)
-                else:
-                    part = outer * _difference(partial(self._call, position), given, k)
-                if has_limits:
-                    part = np.where(np.isnan(part), 0.0, part)
-                by_step[argument] = by_step[argument] + part if argument in by_step else part
-        return found
+        for position, arguments, k, rule in self._backwards(frozenset(wanted)):
+            outer, given, argument = by_step[position], [values[i] for i in arguments], arguments[k]
+            if rule:
+                part = rule(outer, values[position], *given)
+            else:
+                part = outer * _difference(partial(self._call, position), given, k)
+            if has_limits:
+                part = np.where(np.isnan(part), 0.0, part)
+            by_step[argument] = by_step[argument] + part if argument in by_step else part
+        return {name: by_step[self._parameters[name]] for name in wanted}
 
     def _backwards(self, wanted: frozenset[str]) -> list[_Link]:
-        """List the steps that depend on some parameters, from the last back to the first."""
+        """List the arguments that depend on some parameters, from the last call to the first."""
         if wanted not in self._chains:
-            varies = [not depends.isdisjoint(wanted) for depends in self.depends]
             self._chains[wanted] = [
-                (
-                    i,
-                    step,
-                    self.operations[i],
-                    [p for p in enumerate(step.arguments) if varies[p[1]]],
-                )
-                for i, step in enumerate(self.steps)
-                if varies[i]
-            ][::-1]
+                (i, arguments, k, _RULES[name][k] if (name := self.operations[i]) else None)
+                for i, arguments in reversed(self._calls)
+                for k, argument in enumerate(arguments)
+                if not self.depends[argument].isdisjoint(wanted)
+            ]
         return self._chains[wanted]
 
     def is_linear_in(self, names: Collection[str]) -> bool:

@@ -35,8 +35,10 @@ class Point(NamedTuple):
     ----------
     triangle
         R, of the QR factorisation of √W [J r].
-    target, gain
-        Where a Gauss-Newton step leads within the bounds, and the fall in `ssr` that it promises.
+    scaled, lengths
+        The gradient's part of R with its columns scaled to length 1, and their scales.
+    target, explained, gain
+        Where a Gauss-Newton step δ leads within the bounds; Rδ; and the promised fall in `ssr`.
     rounding
         The sum of squares that rounding could cause by itself.
     """
@@ -44,7 +46,10 @@ class Point(NamedTuple):
     values: Floats
     ssr: float
     triangle: Floats
+    scaled: Floats
+    lengths: Floats
     target: Floats
+    explained: Floats
     gain: float
     rounding: float
 
@@ -57,15 +62,6 @@ class Point(NamedTuple):
 def rank_tolerance(problem: Problem) -> float:
     """Return the singular value that counts as 0, in a gradient whose columns have length 1."""
     return 1e-12 if problem.curve.has_exact_derivatives else 1e-8
-
-
-def unit_columns(triangle: Floats) -> tuple[Floats, Floats]:
-    """Return the gradient's part of R with its columns scaled to length 1, and their scales."""
-    gradient = triangle[:-1, :-1]
-    lengths = np.hypot.reduce(gradient, initial=0.0)
-    if np.count_nonzero(lengths) < len(lengths):
-        lengths[lengths == 0] = 1
-    return gradient / lengths, lengths
 
 
 def _triangle(columns: Floats) -> Floats:
@@ -85,10 +81,15 @@ def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
     """Approximate the curve at some values. The sum of squares is infinite if that fails."""
     parts = [_triangle(block.linearised(values, free)) for block in problem.blocks()]
     triangle = parts[0] if len(parts) == 1 else _triangle(np.vstack(parts).T)
-    (scaled, lengths), residuals = unit_columns(triangle), triangle[:, -1]
-    ssr = float(residuals.dot(residuals))
+    gradient, residuals = triangle[:-1, :-1], triangle[:, -1]
+    lengths = np.hypot.reduce(gradient, initial=0.0)
+    if np.count_nonzero(lengths) < len(lengths):
+        lengths[lengths == 0] = 1
+    scaled, ssr = gradient / lengths, float(residuals.dot(residuals))
     if not math.isfinite(ssr + sum(lengths.tolist())):
-        return Point(values, math.inf, triangle, values, math.inf, 0.0)
+        return Point(
+            values, math.inf, triangle, scaled, lengths, values, 0 * lengths, math.inf, 0.0
+        )
     effects, start, target = residuals[:-1], values[free], values.copy()
     step = dgelss(scaled, effects, rank_tolerance(problem))[1] if len(free) else effects
     target[free] = start + step / lengths
@@ -97,10 +98,10 @@ def point_at(problem: Problem, values: Floats, free: Ints) -> Point:
         step, side = _bounded_step(scaled, effects, (bounds - start) * lengths)
         inside = (start + step / lengths).clip(lower, upper)
         target[free] = np.choose(side + 1, [lower, inside, upper])
-    explained, terms = scaled.dot(step), triangle[:-1, :-1] * start
-    gain = max(float(2 * explained.dot(effects) - explained.dot(explained)), 0.0)
+    explained, terms = scaled.dot(step), gradient * start
+    gain = max(2 * float(explained.dot(effects)) - float(explained.dot(explained)), 0.0)
     rounding = EPSILON**2 * (4 * problem.response_squares + float(np.vdot(terms, terms)))
-    return Point(values, ssr, triangle, target, gain, rounding)
+    return Point(values, ssr, triangle, scaled, lengths, target, explained, gain, rounding)
 
 
 def _bounded_step(scaled: Floats, effects: Floats, room: Floats) -> tuple[Floats, Ints]:
@@ -134,7 +135,7 @@ def _gauss_newton(problem: Problem, start: Floats, free: Ints) -> Point:
         pairs = zip(point.target.tolist(), point.values.tolist(), strict=True)
         if all(abs(target - value) <= _SETTLED * abs(value) for target, value in pairs):
             break
-        for values in _trial_values(problem, point, last, free):
+        for values in _trial_values(problem, point, last):
             if _is_better(following := point_at(problem, values, free), point):
                 point, last = following, point
                 break
@@ -143,19 +144,16 @@ def _gauss_newton(problem: Problem, start: Floats, free: Ints) -> Point:
     return point
 
 
-def _trial_values(
-    problem: Problem, point: Point, last: Point | None, free: Ints
-) -> Iterator[Floats]:
+def _trial_values(problem: Problem, point: Point, last: Point | None) -> Iterator[Floats]:
     """Yield the values to try: near a minimum an extrapolation, and then the Gauss-Newton target.
 
     Unless the residuals are 0, convergence is only linear. The secant method goes to the
     combination of the last two targets from which the step would change the curve least.
     """
     if last and point.gain < last.gain < _NEAR_OFFSET**2 * last.ssr:
-        gradient = point.triangle[:-1, :-1]
-        step = gradient.dot((point.target - point.values)[free])
-        change = step - gradient.dot((last.target - last.values)[free])
-        values = point.target - step.dot(change) / change.dot(change) * (point.target - last.target)
+        change = point.explained - last.explained
+        share = point.explained.dot(change) / change.dot(change)
+        values = point.target - share * (point.target - last.target)
         yield values.clip(*problem.bounds) if problem.is_bounded else values
     yield point.target
 

@@ -7,13 +7,7 @@ from scipy import linalg
 from scipy.linalg.lapack import dgeqp3, dtrtri
 
 from formulareg.errors import DataError, listing
-from formulareg.fitting.nonlinear.descent import (
-    Point,
-    minimise,
-    point_at,
-    rank_tolerance,
-    unit_columns,
-)
+from formulareg.fitting.nonlinear.descent import Point, minimise, point_at, rank_tolerance
 from formulareg.fitting.nonlinear.guesses import Guesses
 from formulareg.fitting.nonlinear.problem import Problem
 from formulareg.fitting.nonlinear.search import overlooked_rows, starting_values
@@ -32,7 +26,7 @@ def least_squares_point(
     `held` has the fixed values, and `start` those and the starting ones. Any other is NaN.
     """
     free = np.isnan(held).nonzero()[0]
-    is_given = not np.isnan(start[free]).all()
+    is_given = not all(map(math.isnan, start[free].tolist()))
     tried: list[Point] = []
     for known in (start, held) if is_given else (held,):
         points = _descents(problem, known, free, seed)
@@ -41,7 +35,7 @@ def least_squares_point(
         best = min(tried, key=lambda point: point.ssr)
         for point in points:
             is_lowest = point.ssr <= best.ssr * (1 + 1e-6) + 100 * best.rounding
-            if is_lowest and point.has_converged and not _is_degenerate(problem, point, held):
+            if is_lowest and point.has_converged and not _is_degenerate(problem, point, held, free):
                 return _with_exact_zeros(problem, point, free), is_given and known is held
     raise _failure(problem, best, free)
 
@@ -66,7 +60,7 @@ def _with_exact_zeros(problem: Problem, point: Point, free: Ints) -> Point:
     """
     if point.ssr > point.rounding:
         return point
-    values, sizes = point.values.copy(), point.values[free] * unit_columns(point.triangle)[1]
+    values, sizes = point.values.copy(), point.values[free] * point.lengths
     for j in free[sizes**2 <= 100 * point.rounding]:
         if problem.curve.is_linear_in({problem.parameters[j].name}):
             values[j] = 0
@@ -74,30 +68,24 @@ def _with_exact_zeros(problem: Problem, point: Point, free: Ints) -> Point:
     return plainer if plainer.ssr <= plainer.rounding else point
 
 
-def _independent(problem: Problem, triangle: Floats) -> Mask:
+def _independent(problem: Problem, point: Point) -> Mask:
     """Choose as many independent columns of the gradient as there are, by a pivoted QR."""
-    pivoted, order = dgeqp3(unit_columns(triangle)[0])[:2]
+    pivoted, order = dgeqp3(point.scaled)[:2]
     kept = np.zeros(len(order), dtype=bool)
     kept[order - 1] = np.abs(pivoted.diagonal()) > rank_tolerance(problem)
     return kept
 
 
-def _is_degenerate(problem: Problem, point: Point, held: Floats) -> bool:
+def _is_degenerate(problem: Problem, point: Point, held: Floats, free: Ints) -> bool:
     """Tell whether the gradient has less rank than elsewhere, as on the way to infinity."""
-    rank, free = np.count_nonzero(_independent(problem, point.triangle)), np.isnan(held)
-    if (
-        rank == np.count_nonzero(free)
-        or point.ssr <= point.rounding
-        or (point.values == problem.bounds).any()
-    ):
+    rank = np.count_nonzero(_independent(problem, point))
+    if rank == len(free) or point.ssr <= point.rounding or (point.values == problem.bounds).any():
         return False
     fewer = problem.thinned(5000)
     draws = Guesses(fewer, held, np.random.default_rng(0)).draw(_RANK_TRIALS)
-    elsewhere = (
-        point_at(fewer, values, np.flatnonzero(free)) for values in np.where(free, draws, held)
-    )
+    elsewhere = (point_at(fewer, values, free) for values in np.where(np.isnan(held), draws, held))
     return any(
-        math.isfinite(other.ssr) and np.count_nonzero(_independent(problem, other.triangle)) > rank
+        math.isfinite(other.ssr) and np.count_nonzero(_independent(problem, other)) > rank
         for other in elsewhere
     )
 
@@ -109,8 +97,7 @@ def _failure(problem: Problem, point: Point, free: Ints) -> DataError:
             "were tried. Check for division by 0, and for roots and logarithms of negative "
             "numbers, or pass start=."
         )
-    scaled = unit_columns(point.triangle)[0]
-    weakest = np.abs(linalg.svd(scaled)[2][-1]) > 0.05
+    weakest = np.abs(linalg.svd(point.scaled)[2][-1]) > 0.05
     reached = [f"{problem.parameters[j].label} = {point.values[j]:.3g}" for j in free[weakest]]
     return DataError(
         "The fit did not converge: no minimum was found, and the data say least about "
@@ -131,8 +118,8 @@ def _shifts(problem: Problem) -> str:
 
 def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
     """Record the minimum as the regression of Jθ + r on the gradient J, which has no constant."""
-    values, kept = point.values[free], _independent(problem, point.triangle)
-    scaled, lengths = unit_columns(point.triangle)
+    values, kept = point.values[free], _independent(problem, point)
+    scaled, lengths = point.scaled, point.lengths
     basis, null = np.zeros((np.count_nonzero(kept), len(free))), np.zeros((0, len(free)))
     if is_deficient := len(basis) < len(free):
         scaled = np.linalg.qr(scaled[:, kept])[0].T @ scaled
@@ -144,14 +131,14 @@ def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
         null[:, kept] = -(inverse @ scaled[:, ~kept]).T
         null[np.abs(null) < 1e4 * rank_tolerance(problem)] = 0
     variances = np.einsum("ij,ij->j", basis, basis)
-    if len(extreme := free[kept & ~((variances > 1e-305) & (variances < 1e305))]):
-        j = extreme[0]
-        raise DataError(
-            f"{problem.parameters[j].label} = {point.values[j]:.3g} is too extreme for its "
-            f"variance to be computed. Use other units.{_shifts(problem)}"
-        )
+    for j, variance in zip(free[kept].tolist(), variances[kept].tolist(), strict=True):
+        if not 1e-305 < variance < 1e305:
+            raise DataError(
+                f"{problem.parameters[j].label} = {point.values[j]:.3g} is too extreme for its "
+                f"variance to be computed. Use other units.{_shifts(problem)}"
+            )
     coordinates = scaled * lengths
-    effects = coordinates @ values
+    effects = coordinates.dot(values)
 
     def padded(by_parameter: Floats, last: Floats | float = 0) -> Floats:
         """Add the working columns of the constant and of the response."""
@@ -168,7 +155,7 @@ def solution_at(problem: Problem, point: Point, free: Ints) -> Solution:
         basis=padded(basis),
         coordinates=padded(coordinates, effects),
         null=padded(null / lengths),
-        lengths=padded(lengths, math.sqrt(effects @ effects + point.ssr)),
+        lengths=padded(lengths, math.sqrt(effects.dot(effects) + point.ssr)),
         ssr=point.ssr,
         centered_tss=math.nan,
         rounding_squares=point.rounding,
