@@ -30,12 +30,12 @@ def vif(fit: Fit) -> ResultFrame:
         "df": np.array([df for _, df in found], dtype=int),
     }
     frame = pd.DataFrame(columns, index=pd.Index([term.name for term in terms]))
-    inflation = frame["gvif"] ** (0.5 / frame["df"].clip(lower=1))
+    inflation = columns["gvif"] ** (0.5 / columns["df"].clip(min=1))
     note = (
         "Each standard error is larger by the factor in the last column than if its term were "
         "uncorrelated with the others. For a term with several columns, that is a typical factor."
     )
-    shown = frame.assign(**{"se inflated by": inflation})
+    shown = pd.DataFrame(columns | {"se inflated by": inflation}, frame.index)
     return result_frame(frame, "Variance inflation", notes=[note], shown=shown)
 
 

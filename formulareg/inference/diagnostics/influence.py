@@ -18,25 +18,35 @@ from formulareg.fitting.working import FULL_LEVERAGE
 from formulareg.inference.hypotheses.linear import t_pvalues
 from formulareg.linalg.arrays import Floats, Mask, times_root_weights, times_weights
 
+_COLUMNS = pd.Index(
+    ["leverage", "resid_standardized", "resid_studentized", "cooks_d", "dffits", "outlier_pvalue"]
+)
+
 
 def _leverages(fit: Fit, purpose: str) -> tuple[Floats, Floats]:
     """Return each row's leverage h, and 1 − h, which is NaN where h is 1 but for rounding."""
     fit.refuse_if_absorbed(purpose)
     fit.rows(purpose)  # which refuses by this name, if they are on Dask
     leverage = fit.working.leverages
+    if leverage.max() <= FULL_LEVERAGE:
+        return leverage, 1 - leverage
     exact = leverage > FULL_LEVERAGE
     return np.where(exact, 1, leverage), np.where(exact, np.nan, 1 - leverage)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _studentized(fit: Fit, remainder: Floats) -> tuple[Floats, Floats]:
-    """Return e / (s √(1 − h)) for Pearson's e: with s from all rows, and from all the others."""
+def _studentize(fit: Fit, remainder: Floats, internal: Floats, external: Floats) -> None:
+    """Write e / (s √(1 − h)) for Pearson's e: with s from all rows, and from all the others."""
     df = fit.df_resid if fit.df_resid > 1 else math.nan
-    variance = math.nan if fit.is_perfect else fit.dispersion
-    internal = fit.working.pearson_residuals / np.sqrt(remainder * variance)
+    np.multiply(remainder, math.nan if fit.is_perfect else fit.dispersion, out=internal)
+    np.divide(fit.working.pearson_residuals, np.sqrt(internal, out=internal), out=internal)
     if fit.known_dispersion is not None or fit.resists_outliers:  # no one row changes s much
-        return internal, internal
-    return internal, internal * np.sqrt((df - 1) / np.maximum(df - internal**2, 0))
+        external[:] = internal
+        return
+    # external = internal × √((df − 1) / (df − internal²))
+    np.subtract(df, np.square(internal, out=external), out=external)
+    np.divide(df - 1, np.maximum(external, 0, out=external), out=external)
+    np.multiply(internal, np.sqrt(external, out=external), out=external)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -53,34 +63,36 @@ def _from_deviances(fit: GeneralizedFit, remainder: Floats, purpose: str) -> tup
 def influence(fit: Fit, purpose: str = "influence()") -> pd.DataFrame:
     """Tabulate each row's leverage, residuals, influence and outlier test."""
     leverage, remainder = _leverages(fit, purpose)
-    standardized, studentized = _studentized(fit, remainder)
-    odds, df = leverage / remainder, fit.df_resid - 1 if fit.known_dispersion is None else math.inf
-    cooks, dffits = standardized**2 * odds / max(fit.rank, 1), studentized * np.sqrt(odds)
+    # The columns are filled in place, since fresh arrays would cost more than the arithmetic.
+    sample, values = fit.rows(purpose), np.empty((len(_COLUMNS), len(leverage)))
+    values[0], (standardized, studentized, cooks, dffits, pvalues) = leverage, values[1:]
+    _studentize(fit, remainder, standardized, studentized)
+    odds = np.divide(leverage, remainder, out=dffits)
+    np.multiply(np.square(standardized, out=cooks), odds, out=cooks)
+    cooks /= max(fit.rank, 1)
+    np.multiply(studentized, np.sqrt(odds, out=odds), out=dffits)
     if isinstance(fit, GeneralizedFit):
-        standardized, studentized = _from_deviances(fit, remainder, purpose)
+        standardized[:], studentized[:] = _from_deviances(fit, remainder, purpose)
     elif fit.resists_outliers and not fit.is_perfect:  # an outlier has no influence, but must show
-        standardized = studentized = fit.pearson_residuals / np.sqrt(remainder * fit.dispersion)
+        values[1:3] = fit.pearson_residuals / np.sqrt(remainder * fit.dispersion)
+
     # Bonferroni's bound is 1 for all but a few rows, and only those need a tail area.
-    pvalues = np.where(np.isnan(studentized), np.nan, 1)
-    tests = int(fit.rows(purpose).counts_or_ones() @ (pvalues == 1))
-    far = np.flatnonzero(np.abs(studentized) > -0.999 * special.stdtrit(df, 0.5 / max(tests, 1)))
+    df = fit.df_resid - 1 if fit.known_dispersion is None else math.inf
+    sizes, counts = np.abs(studentized, out=pvalues), sample.counts()
+    untested = np.isnan(sizes)
+    tests = fit.nobs - int(np.count_nonzero(untested) if counts is None else counts @ untested)
+    far = np.flatnonzero(sizes > -0.999 * special.stdtrit(df, 0.5 / max(tests, 1)))
+    pvalues[:], pvalues[untested] = 1, np.nan
     pvalues[far] = np.minimum(tests * t_pvalues(studentized[far], df), 1)
-    columns = {
-        "leverage": leverage,
-        "resid_standardized": standardized,
-        "resid_studentized": studentized,
-        "cooks_d": cooks,
-        "dffits": dffits,
-        "outlier_pvalue": pvalues,
-    }
-    return pd.DataFrame(columns, fit.rows(purpose).index, copy=False)
+    return pd.DataFrame(values.T, sample.index, _COLUMNS.view(), copy=False)
 
 
 def dfbetas(fit: Fit) -> pd.DataFrame:
     """Tabulate how far each row moves each coefficient, in standard errors."""
     _, remainder = _leverages(fit, "dfbetas()")
     sample, root = fit.working.rows("dfbetas()"), fit.estimates.root
-    studentized = _studentized(fit, remainder)[1]
+    standardized, studentized = np.empty((2, len(sample)))
+    _studentize(fit, remainder, standardized, studentized)
     scale = times_root_weights(studentized / np.sqrt(remainder), sample.precisions())
     root = root / np.where(fit.estimates.kept, np.linalg.norm(root, axis=1), np.nan)[:, None]
     values = np.empty((len(root), len(sample)))
@@ -93,7 +105,7 @@ def dfbetas(fit: Fit) -> pd.DataFrame:
 def press(fit: Fit, purpose: str, *, quiet: bool = False) -> float:
     """Return the weighted sum of squared leave-one-out errors."""
     _, remainder = _leverages(fit, purpose)
-    errors = fit.working.pearson_residuals / remainder
+    errors = np.divide(fit.working.pearson_residuals, remainder, out=remainder)
     total = float(errors @ times_weights(errors, fit.rows(purpose).counts()))
     if math.isnan(total) and not quiet:
         rows = describe_rows(np.flatnonzero(np.isnan(errors)), fit.rows(purpose).index)
