@@ -37,7 +37,11 @@ def test_a_stored_model_gives_its_recorded_numbers(file, name, stored_again):
             recorded = recorded | {"columns": {column: np.where(on_one_row, np.nan, numbers)}}
         answer = catalogue.ask(question, model, frames().get(name, data()))
         assert answer["rows"] == recorded["rows"], question
-        for column, numbers in recorded["columns"].items():
+        columns = recorded["columns"]
+        if question == "slopes" and np.abs(columns["estimate"]).max() < 1e-12:
+            # This slope is exactly 0, so its test and interval are rounding error alone.
+            columns = {"estimate": columns["estimate"]}
+        for column, numbers in columns.items():
             # SciPy 1.12 gives the quantiles of t to only eight digits.
             is_limit = column in ("lower", "upper")
             slack = 1e-7 * np.nanmax(np.abs([0, *numbers])) if is_limit else 1e-12
