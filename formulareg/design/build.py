@@ -269,7 +269,7 @@ def prepare_subset(
     roles = Roles(sample.weights, groups, absorbed, extras=sample.extras)
     if outcomes := sample.design.response.levels:
         roles = replace(roles, is_binary=True, event=outcomes[1])
-    names = sample.design.names_in(Dataset.of(sample.variables, sample.all_index))
+    names = sample.design.names_in(sample.table())
     reading = Reading(names, roles, exclude=np.append(exclude, sample.excluded))
     subset, row_counts = from_reading(reading, whole=whole)
     return replace(subset, source=sample.source), row_counts

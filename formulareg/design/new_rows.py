@@ -10,7 +10,7 @@ import pandas as pd
 from formulareg.data.dataset import Dataset
 from formulareg.data.variable import NOWHERE, Variable, values_of
 from formulareg.design.columns import RESPONSE
-from formulareg.design.factor import Encoded, Factor, encode
+from formulareg.design.factor import Encoded, encode
 from formulareg.design.rows import evaluate_rows
 from formulareg.design.sample import Design, Sample
 from formulareg.errors import DataError, FormularegError, quietly
@@ -36,7 +36,7 @@ def encode_rows(design: Design, data: Any, keys: Iterable[str] | None = None) ->
 def _encoded(
     design: Design, names: Namespace, keys: Iterable[str], exclude: Ints = NOWHERE
 ) -> tuple[dict[str, Encoded], Ints | None]:
-    factors = {key: _factor(design, key) for key in keys}
+    factors = {key: design.factor(key) for key in keys}
     rows = evaluate_rows(
         [Binding(design.formula.expression(key), names) for key in factors],
         names.table.index,
@@ -61,7 +61,7 @@ def depends_on_other_rows(sample: Sample, keys: Iterable[str]) -> Expression | N
     design = sample.design
     for key, binding in _bindings(sample, keys):
         expression = binding.expression
-        if not binding.inputs or expression.uses_order(_factor(design, key).learned):
+        if not binding.inputs or expression.uses_order(design.factor(key).learned):
             return expression
         parts = () if binding.plain else _unlike_parts(sample, key, binding)
         if not all(_gives_same_values(key, binding, [(sample, rows)]) for rows in parts):
@@ -122,17 +122,13 @@ def check_countable(sample: Sample) -> None:
         )
 
 
-def _factor(design: Design, key: str) -> Factor:
-    return design.response if key == RESPONSE else design.factors[key]
-
-
 def _bindings(sample: Sample, keys: Iterable[str]) -> Iterator[tuple[str, Binding]]:
     """Yield the factors that are more than a column as it stands."""
     design, names = sample.design, None
     for key in keys:
         expression = design.formula.expression(key)
         if not (expression.bare and expression.names[0].label in design.variables):
-            names = names or design.names_in(Dataset.of(sample.variables, sample.all_index))
+            names = names or design.names_in(sample.table())
             yield key, Binding(expression, names)
 
 

@@ -49,6 +49,10 @@ class Design:
         """The kind of each data column."""
         return {name: prototype.kind for name, prototype in self.prototypes.items()}
 
+    def factor(self, key: str) -> Factor:
+        """Return a predictor by its name, or the response by the key `RESPONSE`."""
+        return self.response if key == RESPONSE else self.factors[key]
+
     def names_in(self, table: Dataset) -> Namespace:
         """Resolve the formula's names in other data, as they were resolved in the fit."""
         return Namespace(self.formula, table, self.constants, self.prototypes)
@@ -262,6 +266,10 @@ class Sample:
                 values = self.used(variable.numbers)
                 found[name] = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         return found
+
+    def table(self) -> Dataset:
+        """Return the formula's data columns over all the rows given, as a table to read again."""
+        return Dataset.of(self.variables, self.all_index)
 
     def frame(self) -> pd.DataFrame:
         """Return the formula's data columns in the rows used, leaving out any matrices."""

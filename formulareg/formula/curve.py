@@ -22,7 +22,7 @@ from formulareg.formula.parse import Formula, parse
 from formulareg.formula.rewrite import REDUCTIONS
 from formulareg.formula.syntax import QUOTE, Span, as_written, marked
 
-OPERATORS: dict[type, np.ufunc] = {
+ARITHMETIC: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -30,6 +30,9 @@ OPERATORS: dict[type, np.ufunc] = {
     ast.Pow: np.power,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
+}
+OPERATORS: dict[type, np.ufunc] = {
+    **ARITHMETIC,
     ast.Lt: np.less,
     ast.LtE: np.less_equal,
     ast.Gt: np.greater,

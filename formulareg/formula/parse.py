@@ -47,6 +47,11 @@ class Formula:
     idle: tuple[Expression, ...]
     dotted: tuple[str, ...]
 
+    @property
+    def on_one_line(self) -> str:
+        """The text, as a report shows it."""
+        return " ".join(self.text.split())
+
     def expression(self, name: str) -> Expression:
         """Return the factor, or the response, of this name."""
         return self.factors.get(name, self.response)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from formulareg.data.dataset import Dataset
 from formulareg.data.variable import Variable
-from formulareg.design.columns import RESPONSE
 from formulareg.design.sample import Sample
 from formulareg.errors import quietly
 from formulareg.formula.evaluation import Binding
@@ -28,7 +27,7 @@ def factor_derivative(sample: Sample, key: str, name: str) -> Floats:
     """Return the derivative of each column of factor `key` with respect to variable `name`."""
     design, variable = sample.design, sample.variables[name]
     expression = design.formula.expression(key)
-    factor = design.response if key == RESPONSE else design.factors[key]
+    factor = design.factor(key)
     if expression.bare:
         return np.ones((1, len(sample)))
     positions = sample.positions_of()

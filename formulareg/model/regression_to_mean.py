@@ -19,6 +19,7 @@ from formulareg.fitting.source import FitData
 from formulareg.linalg.batched import LEVERAGE_POWERS
 from formulareg.model.linear import LinearModel
 from formulareg.render import Displayable, Summary, Table, format_number, format_pvalue
+from formulareg.render.formatting import format_level
 from formulareg.reports.regression import model_facts, rows_left_out
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class RegressionToMean(Displayable):
             facts=facts,
             tables=[Table(parts, footer_rows=1)],
             closing_facts={
-                f"{100 * (1 - alpha):.10g}% interval of the effect": ends,
+                f"{format_level(alpha)} interval of the effect": ends,
                 "p": format_pvalue(effect["pvalue"]),
             },
             notes=rows_left_out(fit),

@@ -20,11 +20,11 @@ from formulareg.render.axes import (
     VERMILION,
     add_remark,
     axes,
-    level,
     set_categories,
     set_labels,
     short_label,
 )
+from formulareg.render.formatting import format_level
 from formulareg.render.legend import add_legend
 
 _DRAWN = ["estimate", "lower", "upper"]
@@ -86,7 +86,7 @@ def drawn_coefficients(fit: Fit, alpha: float) -> tuple[pd.DataFrame, str, bool]
         with np.errstate(over="ignore"):
             table[_DRAWN] = np.exp(table[_DRAWN].where(fit.estimates.kept[:, None].repeat(3, 1)))
     name = (ratio or "estimate").capitalize()
-    name += f", with its {level(alpha)} interval" * bool(table["se"].notna().any())
+    name += f", with its {format_level(alpha)} interval" * bool(table["se"].notna().any())
     return table[[*_DRAWN, "statistic"]], name, bool(ratio)
 
 
@@ -137,7 +137,7 @@ def plot_partial(fit: Fit, term: object, alpha: float, labels: int, ax: Axes | N
     if is_single and np.isfinite(margin := (critical * fit.estimates.se)[columns[0]]):
         edges = (slope - margin) * ends, (slope + margin) * ends
         ax.fill_between(ends, *edges, color=VERMILION, alpha=0.2, linewidth=0)
-        key += f" ± {format_number(margin, digits=2)} ({level(alpha)})"
+        key += f" ± {format_number(margin, digits=2)} ({format_level(alpha)})"
     name = format_name(name)
     shown = short_label(name, 30) if is_single else f"Fitted part of {short_label(name, 24)}"
     response = short_label(format_name(fit.design.response.name), 30)

@@ -30,12 +30,12 @@ from formulareg.render.axes import (
     colors,
     dodged,
     ink,
-    level,
     set_labels,
     set_levels,
     short_label,
     value_label,
 )
+from formulareg.render.formatting import format_level
 
 Restore = Callable[[Floats], Floats]
 _LEVEL_WIDTH = 0.7  # of the room for a level, which its groups share
@@ -100,7 +100,9 @@ def plot_fit(
         is_for_mean = options.bands == "confidence" or not fit.has_normal_errors
         found = found.only("confidence" if is_for_mean else "prediction")
         marks |= draw_marks(ax, found, palette, list(map(value_label, pd.Series(plan.marks))))
-        sentences += [f"Marks have {level(options.alpha)} {kind} intervals" for kind in found.edges]
+        sentences += [
+            f"Marks have {format_level(options.alpha)} {kind} intervals" for kind in found.edges
+        ]
         overlay.heights += found.centre[np.isfinite(found.centre)].tolist()
     overlay.limit_height(restore(points.y) if options.points else np.empty(0), bands.centre)
     if cloud or not earlier:
@@ -212,7 +214,8 @@ def _draw_points(
 
 def _band_name(fit: Fit, kind: str, alpha: float) -> str:
     at_weight = f", at the median {'sigma' if fit.has_sigma else 'weight'}"
-    return f"{level(alpha)} {kind}" + at_weight * bool(kind == "prediction" and fit.weights_name)
+    is_at_weight = bool(kind == "prediction" and fit.weights_name)
+    return f"{format_level(alpha)} {kind}" + at_weight * is_at_weight
 
 
 def _sentences(plan: CurvePlan, curves: Curves, centre: str, points: Points | None) -> list[str]:

@@ -14,11 +14,11 @@ from formulareg.render.axes import (
     axes,
     colors,
     dodged,
-    level,
     set_labels,
     set_levels,
     value_label,
 )
+from formulareg.render.formatting import format_level
 from formulareg.render.legend import add_legend
 
 _MOST_JOINED = 40  # levels; lines across more of them would be a thicket
@@ -79,7 +79,8 @@ def _scale_name(means: AdjustedMeans, offset: float | None) -> str:
 
 def _remark(means: AdjustedMeans, table: pd.DataFrame, offset: float | None, alpha: float) -> str:
     kind = "medians" if means.back_transform == "median" else "means"
-    intervals = f", with {level(alpha)} confidence intervals" * bool(table["se"].notna().any())
+    has_intervals = bool(table["se"].notna().any())
+    intervals = f", with {format_level(alpha)} confidence intervals" * has_intervals
     sentences = [f"Adjusted {kind}{intervals}.", *means.notes(), *means.offsets.of_means(offset)[1]]
     if missing := table["estimate"].isna().sum():
         sentences.append(f"{missing:,} of the {kind} cannot be estimated.")

@@ -96,7 +96,7 @@ def _column(sample: Sample, given: Any) -> Variable:
     else:
         spans_all_rows = is_named or len(given) != len(sample)
     if spans_all_rows:
-        table = sample.source or Dataset.of(sample.variables, sample.all_index)
+        table = sample.source or sample.table()
         if is_named and sample.source is None and str(given) not in table:
             raise DataError(
                 f"This model keeps only its formula's columns, and {given!r} is not one. Pass the "

@@ -124,11 +124,6 @@ def halo(ax: Axes, width: float) -> list[AbstractPathEffect]:
     return [withStroke(linewidth=width, foreground=ax.get_facecolor())]
 
 
-def level(alpha: float) -> str:
-    """Write the confidence level 1 − `alpha` as a percentage."""
-    return f"{100 * (1 - alpha):.10g}%"
-
-
 def short_label(label: object, most: int = _LONGEST_LABEL) -> str:
     """Write a label on one line, without its middle if it would crowd out the plot."""
     return shorten(format_label(label), most)

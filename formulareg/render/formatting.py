@@ -73,6 +73,11 @@ def format_pvalue(pvalue: float, *, decimals: int | None = None) -> Number:
     return format_number(float(pvalue), digits=3)
 
 
+def format_level(alpha: float) -> str:
+    """Write the confidence level 1 − `alpha` as a percentage."""
+    return f"{100 * (1 - alpha):.10g}%"
+
+
 def format_label(label: object) -> str:
     r"""Write a label as it was typed, on one line, with control characters made visible.
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulareg.render.formatting import format_level
 from formulareg.render.summary import Summary
 from formulareg.render.table import Table
 
@@ -161,7 +162,7 @@ def result_frame(
     """
     named = {"pvalue": "p", "statistic": statistic, **(headings or {})}
     if alpha is not None:
-        named |= {end: f"{end} {100 * (1 - alpha):.10g}%" for end in ("lower", "upper")}
+        named |= {end: f"{end} {format_level(alpha)}" for end in ("lower", "upper")}
     result = ResultFrame(frame, copy=True)
     result._description = _Description(frame, title, tuple(notes), dict(facts or {}), named, shown)
     return result

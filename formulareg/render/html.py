@@ -60,8 +60,6 @@ def format_table(table: FormattedTable) -> str:
 
 
 def _section(section: str, rows: list[Row], table: FormattedTable) -> str:
-    from tabulate import TableFormat
-
     def row(cells: Sequence[object], _widths: Sequence[int], alignments: Sequence[str]) -> str:
         elements = []
         for position, (cell, alignment) in enumerate(zip(cells, alignments, strict=True)):
@@ -75,8 +73,7 @@ def _section(section: str, rows: list[Row], table: FormattedTable) -> str:
             elements.append(f"<{tag} {attributes}>{str(cell).strip()}</{tag}>")
         return f"<tr>{''.join(elements)}</tr>"
 
-    style = TableFormat(None, None, None, None, row, row, 0, None)
-    lines = lay_out(rows, table.alignments, style)
+    lines = lay_out(rows, table.alignments, row)
     return "\n".join([f'<{section} style="{_RULE}">', *lines, f"</{section}>"])
 
 

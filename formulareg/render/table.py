@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, S
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import pandas as pd
 
@@ -16,9 +16,6 @@ from formulareg.render.formatting import (
     format_label,
     format_pvalue,
 )
-
-if TYPE_CHECKING:
-    from tabulate import TableFormat
 
 Row = list[str]
 
@@ -252,22 +249,25 @@ def pad_numbers(numbers: list[Number]) -> list[str]:
 def lay_out(
     rows: Sequence[Row],
     alignments: Sequence[str],
-    style: "str | TableFormat | tuple[str, str, str]",
+    style: str | tuple[str, str, str] | Callable[..., str],
     header: Sequence[str] = (),
 ) -> list[str]:
     """Have tabulate align formatted cells, never reading one as a number, and return the lines.
 
-    The `style` is one of tabulate's, or what comes before, between and after the cells of a row.
+    The `style` is the name of one of tabulate's; or what comes before, between and after the cells
+    of a row; or a function that writes a row.
     """
     from tabulate import DataRow, TableFormat, tabulate
 
-    if isinstance(style, tuple) and not isinstance(style, TableFormat):
-        row = DataRow(*style)
-        style = TableFormat(None, None, None, None, row, row, 0, None)
+    if isinstance(style, str):
+        table_format: str | TableFormat = style
+    else:
+        row = DataRow(*style) if isinstance(style, tuple) else style
+        table_format = TableFormat(None, None, None, None, row, row, 0, None)
     return tabulate(
         rows,
         headers=header,
-        tablefmt=style,
+        tablefmt=table_format,
         disable_numparse=bool(rows),
         colalign=alignments if rows else None,
     ).split("\n")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from formulareg.render import (
     format_number,
     format_pvalue,
 )
-from formulareg.render.formatting import CentredNumber
+from formulareg.render.formatting import CentredNumber, format_level
 from formulareg.reports.comparison_footer import cautions, specification_rows, statistics_rows
 from formulareg.reports.generalized import ratios
 
@@ -29,7 +29,7 @@ BRACKETS = {
     "se": "Standard errors are in parentheses.",
     "t": "Test statistics are in parentheses.",
     "p": "p-values are in parentheses.",
-    "interval": "{level:.10g}% confidence intervals are in brackets.",
+    "interval": "{level} confidence intervals are in brackets.",
 }
 _BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")  # a colon that is not in a level's label
 _Key = tuple[str, ...]
@@ -102,8 +102,7 @@ def side_by_side(fits: Sequence[Fit], names: Sequence[str], options: TableOption
     table = Table(
         frame, digits=options.digits, footer_rows=len(footer), source="each model's tidy()"
     )
-    hidden = [one for key, one in every.items() if key not in chosen]
-    notes = [*_legend(options, hidden, every.values()), *cautions(fits, names, criteria)]
+    notes = [*_legend(options, every, set(chosen)), *cautions(fits, names, criteria)]
     if options.exponentiate:
         kinds = " or ".join(dict.fromkeys(f"{fit.ratio_name}s" for fit in fits))
         notes.insert(0, f"Estimates other than an intercept are {kinds}.")
@@ -121,13 +120,16 @@ def _key(name: str) -> _Key:
 def _coefficients(fit: Fit, options: TableOptions) -> dict[_Key, _Coefficient]:
     term_of = {j: term for term in fit.columns.terms for j in term.columns.tolist()}
     found: dict[_Key, _Coefficient] = {}
-    table, aliased = linear.coefficients(fit.estimates, options.alpha), set(fit.estimates.aliased)
     if options.exponentiate:
-        table = ratios(fit, options.alpha)
+        table: pd.DataFrame = ratios(fit, options.alpha)
+    else:
+        table = linear.coefficients(fit.estimates, options.alpha)
+    aliased = set(fit.estimates.aliased)
     for j, (name, row) in enumerate(zip(fit.columns.names, table.itertuples(), strict=True)):
         factors = [factor for factor in term_of[j].factors if factor in fit.design.factors]
         inputs = frozenset(column for factor in factors for column in fit.design.inputs(factor))
-        key = (name,) if _key(name) in found else _key(name)
+        shared = _key(name)
+        key = (name,) if shared in found else shared
         cells = ("aliased", None) if name in aliased else _cells(row, options)
         found[key] = _Coefficient(name, term_of[j].name, inputs, cells)
     return found
@@ -206,14 +208,14 @@ def _check_renamed(rename: Mapping[str, object], fits: Sequence[Fit], names: lis
 
 
 def _legend(
-    options: TableOptions, hidden: list[_Coefficient], every: Collection[_Coefficient]
+    options: TableOptions, every: Mapping[_Key, _Coefficient], shown: set[_Key]
 ) -> Iterator[str]:
-    yield BRACKETS[options.brackets].format(level=100 * (1 - options.alpha))
+    yield BRACKETS[options.brackets].format(level=format_level(options.alpha))
     if options.stars:
         levels = enumerate(options.stars, start=1)
         yield ", ".join(f"{'*' * count} p < {level:g}" for count, level in levels) + "."
-    if hidden:
-        partly_shown = {one.term for one in every if one not in hidden}
+    if hidden := [one for key, one in every.items() if key not in shown]:
+        partly_shown = {every[key].term for key in shown}
         names = (one.name if one.term in partly_shown else one.term for one in hidden)
         labels = dict.fromkeys(_renamed(name, options.rename) for name in names)
         yield f"Estimated but not shown: {listing(labels, most=12, quote=False)}."

@@ -62,7 +62,7 @@ def diagnostics(fit: Fit, lags: int) -> ResultFrame:
         pd.Series(checks),
         pd.Series(verdicts, frame.index),
     )
-    facts = {"Formula": " ".join(fit.design.formula.text.split())}
+    facts = {"Formula": fit.design.formula.on_one_line}
     notes = _advice(fit, frame)
     return result_frame(frame, "Tests of the residuals", facts=facts, notes=notes, shown=shown)
 

@@ -14,6 +14,7 @@ from formulareg.fitting.glm.fit import GeneralizedFit
 from formulareg.inference.diagnostics.lack_of_fit import lack_of_fit
 from formulareg.inference.hypotheses import linear, wald
 from formulareg.render import Displayable, ResultFrame, Summary, Table, format_label, format_number
+from formulareg.render.formatting import format_level
 from formulareg.reports.regression import (
     criteria_facts,
     exactness_notes,
@@ -61,7 +62,7 @@ def _ratio_tables(fit: GeneralizedFit, alpha: float) -> list[Table]:
     if not (fit.columns.intercept or fit.absorption):  # some would be odds or rates, not ratios
         return []
     frame = ratios(fit, alpha)[["estimate", "lower", "upper"]].iloc[int(fit.columns.intercept) :]
-    level = f"{100 * (1 - alpha):.10g}%"
+    level = format_level(alpha)
     frame.columns = pd.Index([fit.ratio_name, f"lower {level}", f"upper {level}"])
     # A ratio near 1 needs more digits to show how far it is from 1.
     widths = np.abs(frame.iloc[:, 2] / frame.iloc[:, 1] - 1).to_numpy()

@@ -20,6 +20,7 @@ from formulareg.render import (
     format_number,
     format_pvalue,
 )
+from formulareg.render.formatting import format_level
 
 
 def summarise(
@@ -76,7 +77,7 @@ def model_facts(fit: Fit) -> dict[str, object]:
         rows += f" (given as {fit.row_counts.counted:,} with counts)"
     if fit.row_counts.dropped:
         rows += f", {fit.row_counts.dropped:,} dropped"
-    facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split()), "Rows": rows}
+    facts: dict[str, object] = {"Formula": fit.design.formula.on_one_line, "Rows": rows}
     if baselines := fit.design.columns.baselines:
         named = (f"{factor} = {format_label(level)}" for factor, level in baselines.items())
         facts["Baseline"] = ", ".join(named)
@@ -98,7 +99,7 @@ def _coefficients(fit: Fit, alpha: float) -> Table:
         estimates.values, estimates.se, estimates.coefficient_df, alpha
     )
     df = found.pop("df")
-    level = f"{100 * (1 - alpha):.10g}%"
+    level = format_level(alpha)
     symbol = "z" if math.isinf(fit.estimates.df) else "t"
     headings = as_index(("estimate", "se", symbol, "p", f"lower {level}", f"upper {level}"))
     frame = pd.DataFrame(np.array([*found.values()]).T, fit.columns.index, headings)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulareg.data.dataset import Dataset
 from formulareg.design.rows import evaluate_rows
 from formulareg.design.sample import Sample
 from formulareg.fitting.fit import Fit
@@ -78,7 +77,7 @@ def _values(symbol: Symbol, sample: Sample) -> Floats:
     design = sample.design
     code = ast.get_source_segment(design.formula.factors[factor.name].code, tree)
     part = read_expression(f"({code})")
-    names = design.names_in(Dataset.of(sample.variables, sample.all_index))
+    names = design.names_in(sample.table())
     every = np.arange(len(sample.all_index))
     unused = np.delete(every, sample.used(every))
     rows = evaluate_rows(

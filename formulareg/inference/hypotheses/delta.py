@@ -10,6 +10,7 @@ import pandas as pd
 
 from formulareg.errors import FormularegError, listing, warn
 from formulareg.fitting.fit import Fit
+from formulareg.formula.curve import ARITHMETIC
 from formulareg.inference.hypotheses import linear
 from formulareg.inference.hypotheses.equations import unknown_coefficient, with_placeholders
 from formulareg.linalg.arrays import Floats
@@ -20,15 +21,6 @@ _NUMPY = "exp expm1 log log1p log2 log10 sqrt sin cos tan arcsin arccos arctan s
 _FUNCTIONS: dict[str, Any] = {name: getattr(np, name) for name in _NUMPY.split()} | {
     "expit": lambda x: 1 / (1 + np.exp(-x)),
     "logit": lambda p: np.log(p / (1 - p)),
-}
-_OPERATORS: dict[type, Any] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
 }
 
 
@@ -92,10 +84,10 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any], text: str, names: Seque
             return values[name]
         case ast.Name() | ast.Attribute() if plain(node) == "pi":
             return math.pi
-        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-            return _OPERATORS[type(operator)](of(left), of(right))
-        case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
-            return _OPERATORS[type(operator)](of(operand))
+        case ast.BinOp(left, operator, right) if type(operator) in ARITHMETIC:
+            return ARITHMETIC[type(operator)](of(left), of(right))
+        case ast.UnaryOp(operator, operand) if type(operator) in ARITHMETIC:
+            return ARITHMETIC[type(operator)](of(operand))
         case ast.Call(function, [argument], []) if plain(function) in _FUNCTIONS:
             return _FUNCTIONS[plain(function)](of(argument))
         case ast.Name() | ast.Attribute() | ast.Subscript():

@@ -15,6 +15,7 @@ from formulareg.inference.hypotheses import wald
 from formulareg.inference.hypotheses.equations import Hypothesis, read_hypothesis
 from formulareg.linalg.arrays import Floats, Mask
 from formulareg.render import ResultFrame, format_label, result_frame
+from formulareg.render.formatting import format_level
 
 
 def t_values(difference: Floats, se: Floats) -> Floats:
@@ -148,7 +149,7 @@ def tabulate_equations(
 
 def table_facts(fit: Fit) -> dict[str, object]:
     """Say which model a table is of, and what its errors allow for."""
-    facts: dict[str, object] = {"Formula": " ".join(fit.design.formula.text.split())}
+    facts: dict[str, object] = {"Formula": fit.design.formula.on_one_line}
     if (response := fit.design.response).levels:
         facts["Event"] = f"{response.name} = {format_label(response.levels[1])}"
     if fit.covariance.meat is not None:
@@ -167,7 +168,7 @@ def described(
         notes = [*notes, "A blank row cannot be estimated from these data."]
     if (no_error & ~no_estimate).any():
         notes = [*notes, "A blank error cannot be estimated; the model's summary says why."]
-    notes = [*notes, f"Intervals are at the {100 * (1 - alpha):.10g}% level."]
+    notes = [*notes, f"Intervals are at the {format_level(alpha)} level."]
     statistic = "z" if np.isinf(df).all() else "t"
     return result_frame(
         frame, title, notes=notes, facts=table_facts(fit), alpha=alpha, statistic=statistic

@@ -129,7 +129,7 @@ def weights_of_new_rows(fit: Fit, sample: Sample, given: object, *, fitted_rows:
     """Return the weight of each row that is predicted, or one weight for all."""
     if given is None and fit.weights_name is None:
         return np.ones(1)
-    table = sample.source or Dataset.of(sample.variables, sample.all_index)
+    table = sample.source or sample.table()
     if given is None:
         if fitted_rows:
             return np.asarray(sample.precisions())
